@@ -1,0 +1,712 @@
+# Generated from operator/subagent/api by `make generate`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: subagentprofiles.subagent.dev
+spec:
+  group: subagent.dev
+  scope: Namespaced
+  names:
+    kind: SubAgentProfile
+    plural: subagentprofiles
+    singular: subagentprofile
+    shortNames:
+    - sap
+    categories:
+    - subagent
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Warm
+      type: integer
+      jsonPath: .status.ready
+    - name: Running
+      type: integer
+      jsonPath: .status.running
+    - name: Queued
+      type: integer
+      jsonPath: .status.queued
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    - name: Image
+      type: string
+      jsonPath: .spec.image
+      priority: 1
+    schema:
+      openAPIV3Schema:
+        description: 'How runs in one namespace execute: image, model endpoint, credentials, limits and placement.'
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            properties:
+              image:
+                description: Any image with claude, tmux, git, bash and python3.
+                maxLength: 512
+                minLength: 1
+                pattern: ^\S+$
+                type: string
+              imagePullPolicy:
+                enum:
+                - Always
+                - IfNotPresent
+                - Never
+                type: string
+                description: As in a Pod.
+              baseURL:
+                description: The model endpoint, as in `ANTHROPIC_BASE_URL`.
+                maxLength: 2048
+                type: string
+                x-kubernetes-validations:
+                - message: must be an http:// or https:// URL
+                  rule: self.matches('^https?://[!-~]+$') && isURL(self) && url(self).getHostname() != ''
+                - message: 'must hold no user or password: reference a Secret instead'
+                  rule: '!self.matches(''^[a-z]+://[^/]*@'')'
+              credentialsSecretRef:
+                properties:
+                  name:
+                    description: A Secret in the same namespace.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                  key:
+                    maxLength: 253
+                    pattern: ^[A-Za-z0-9_-][A-Za-z0-9._-]*$
+                    type: string
+                    description: The key that holds the value, where it is neither a usual one nor the only one.
+                required:
+                - name
+                type: object
+                description: The model key, under `ANTHROPIC_AUTH_TOKEN` (a bearer token) or `ANTHROPIC_API_KEY`.
+              credentialsMode:
+                description: Proxy keeps credentials out of the agent's container. Env hands them to the agent,
+                  for providers that sign requests.
+                enum:
+                - Proxy
+                - Env
+                type: string
+              models:
+                properties:
+                  sonnet:
+                    maxLength: 256
+                    pattern: ^[A-Za-z0-9][A-Za-z0-9._:/@+\[\]-]*$
+                    type: string
+                    description: The id that `sonnet` stands for.
+                  opus:
+                    maxLength: 256
+                    pattern: ^[A-Za-z0-9][A-Za-z0-9._:/@+\[\]-]*$
+                    type: string
+                    description: The id that `opus` stands for.
+                  haiku:
+                    maxLength: 256
+                    pattern: ^[A-Za-z0-9][A-Za-z0-9._:/@+\[\]-]*$
+                    type: string
+                    description: The id that `haiku` stands for.
+                type: object
+                description: What the aliases stand for. By default Claude Code's own choice.
+              prices:
+                additionalProperties:
+                  properties:
+                    input:
+                      description: US dollars for a million input tokens.
+                      maximum: 100000
+                      minimum: 0
+                      type: number
+                    output:
+                      description: US dollars for a million output tokens.
+                      maximum: 100000
+                      minimum: 0
+                      type: number
+                    cacheRead:
+                      maximum: 100000
+                      minimum: 0
+                      type: number
+                      description: US dollars for a million tokens read from the cache. By default the input price.
+                    cacheWrite:
+                      maximum: 100000
+                      minimum: 0
+                      type: number
+                      description: US dollars for a million tokens written to the cache. By default the input price.
+                  required:
+                  - input
+                  - output
+                  type: object
+                description: Prices by model id or alias, for models that Claude Code does not know.
+                maxProperties: 64
+                type: object
+              mcp:
+                properties:
+                  urlTemplate:
+                    description: Where a server that is not in `servers` is.
+                    maxLength: 2048
+                    pattern: ^(\{baseURL\}|https?://[A-Za-z0-9._:{}\[\]-]+)(/[!-~]*)?$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must contain {name}
+                      rule: self.contains('{name}')
+                  servers:
+                    additionalProperties:
+                      properties:
+                        url:
+                          description: The server's Streamable HTTP endpoint.
+                          maxLength: 2048
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be an http:// or https:// URL
+                            rule: self.matches('^https?://[!-~]+$') && isURL(self) && url(self).getHostname() !=
+                              ''
+                          - message: 'must hold no user or password: reference a Secret instead'
+                            rule: '!self.matches(''^[a-z]+://[^/]*@'')'
+                        credentialsSecretRef:
+                          properties:
+                            name:
+                              description: A Secret in the same namespace.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                              type: string
+                            key:
+                              maxLength: 253
+                              pattern: ^[A-Za-z0-9_-][A-Za-z0-9._-]*$
+                              type: string
+                              description: The key that holds the value, where it is neither a usual one nor the
+                                only one.
+                          required:
+                          - name
+                          type: object
+                          description: 'A Secret with a bearer token under `token`. Without one, only a server at
+                            `baseURL`''s origin gets a token: the model key.'
+                      required:
+                      - url
+                      type: object
+                    description: Servers that are not behind the model gateway, by name.
+                    maxProperties: 32
+                    type: object
+                  allowed:
+                    items:
+                      maxLength: 64
+                      pattern: ^[A-Za-z0-9_-]{1,64}$
+                      type: string
+                    maxItems: 256
+                    type: array
+                    description: The only names that runs may use. Unset allows any.
+                  blocked:
+                    description: Names that runs may not use, in any letter case.
+                    items:
+                      maxLength: 64
+                      pattern: ^[A-Za-z0-9_-]{1,64}$
+                      type: string
+                    maxItems: 256
+                    type: array
+                type: object
+                description: Where MCP servers are, and which ones runs may use.
+              git:
+                properties:
+                  credentials:
+                    description: For runs that name no Secret of their own. The longest matching prefix wins.
+                    items:
+                      properties:
+                        urlPrefix:
+                          description: Repositories at or below this URL get the credential. Only whole path segments
+                            match.
+                          maxLength: 2048
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be an http:// or https:// URL
+                            rule: self.matches('^https?://[!-~]+$') && isURL(self) && url(self).getHostname() !=
+                              ''
+                          - message: 'must hold no user or password: reference a Secret instead'
+                            rule: '!self.matches(''^[a-z]+://[^/]*@'')'
+                        secretRef:
+                          properties:
+                            name:
+                              description: A Secret in the same namespace.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                              type: string
+                            key:
+                              maxLength: 253
+                              pattern: ^[A-Za-z0-9_-][A-Za-z0-9._-]*$
+                              type: string
+                              description: The key that holds the value, where it is neither a usual one nor the
+                                only one.
+                          required:
+                          - name
+                          type: object
+                          description: A Secret with `token` or `password`, and optionally `username`.
+                      required:
+                      - urlPrefix
+                      - secretRef
+                      type: object
+                    maxItems: 16
+                    type: array
+                type: object
+                description: Access to private repositories.
+              appendSystemPrompt:
+                maxLength: 65536
+                type: string
+                description: Added to Claude Code's system prompt.
+              env:
+                description: Variables for every agent, as in a Pod.
+                items:
+                  properties:
+                    name:
+                      description: The variable's name.
+                      maxLength: 253
+                      pattern: ^[A-Za-z_][A-Za-z0-9_.-]*$
+                      type: string
+                    value:
+                      maxLength: 32000
+                      pattern: ^[^\x00]*$
+                      type: string
+                      description: A literal value. `$(NAME)` expands as in a Pod.
+                    valueFrom:
+                      properties:
+                        secretKeyRef:
+                          properties:
+                            name:
+                              description: The object's name.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                              type: string
+                            key:
+                              description: The key that holds the value.
+                              maxLength: 253
+                              pattern: ^[A-Za-z0-9_-][A-Za-z0-9._-]*$
+                              type: string
+                            optional:
+                              type: boolean
+                              description: Start even if the object or key is missing.
+                          required:
+                          - name
+                          - key
+                          type: object
+                          description: A key of a Secret. The agent can read the value; status and logs mask it
+                            as a best effort.
+                        configMapKeyRef:
+                          properties:
+                            name:
+                              description: The object's name.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                              type: string
+                            key:
+                              description: The key that holds the value.
+                              maxLength: 253
+                              pattern: ^[A-Za-z0-9_-][A-Za-z0-9._-]*$
+                              type: string
+                            optional:
+                              type: boolean
+                              description: Start even if the object or key is missing.
+                          required:
+                          - name
+                          - key
+                          type: object
+                          description: A key of a ConfigMap.
+                        fieldRef:
+                          properties:
+                            fieldPath:
+                              description: A field of the sandbox pod, such as `metadata.name`.
+                              maxLength: 512
+                              type: string
+                          required:
+                          - fieldPath
+                          type: object
+                          description: A field of the pod.
+                      type: object
+                      x-kubernetes-validations:
+                      - message: must have exactly one of secretKeyRef, configMapKeyRef and fieldRef
+                        rule: '[has(self.secretKeyRef), has(self.configMapKeyRef), has(self.fieldRef)].exists_one(x,
+                          x)'
+                      description: Where the value comes from.
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: must not have both value and valueFrom
+                    rule: '!(has(self.value) && has(self.valueFrom))'
+                maxItems: 100
+                type: array
+              envFrom:
+                description: Whole Secrets or ConfigMaps as variables for every agent, as in a Pod.
+                items:
+                  properties:
+                    prefix:
+                      maxLength: 64
+                      pattern: ^[A-Za-z0-9_]*$
+                      type: string
+                      description: Put before each key.
+                    secretRef:
+                      properties:
+                        name:
+                          description: The object's name.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          type: string
+                        optional:
+                          type: boolean
+                          description: Start even if the object is missing.
+                      required:
+                      - name
+                      type: object
+                      description: All keys of a Secret. The agent can read the values; status and logs mask them
+                        as a best effort.
+                    configMapRef:
+                      properties:
+                        name:
+                          description: The object's name.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          type: string
+                        optional:
+                          type: boolean
+                          description: Start even if the object is missing.
+                      required:
+                      - name
+                      type: object
+                      description: All keys of a ConfigMap.
+                  type: object
+                  x-kubernetes-validations:
+                  - message: must have either secretRef or configMapRef
+                    rule: has(self.secretRef) != has(self.configMapRef)
+                maxItems: 16
+                type: array
+              defaults:
+                description: For the fields that a run leaves unset.
+                properties:
+                  model:
+                    maxLength: 256
+                    pattern: ^[A-Za-z0-9][A-Za-z0-9._:/@+\[\]-]*$
+                    type: string
+                    description: '`sonnet`, `opus` or `haiku` in any letter case, or a model id.'
+                  timeoutSeconds:
+                    maximum: 31536000
+                    minimum: 1
+                    type: integer
+                    description: 'Soft limit, from the agent''s start: the phase becomes TimedOut and the agent
+                      keeps working.'
+                  deadlineSeconds:
+                    maximum: 31536000
+                    minimum: 1
+                    type: integer
+                    description: 'Hard limit, from the agent''s start: the agent is stopped. By default four times
+                      the timeout, and at least 14400.'
+                  maxTurns:
+                    maximum: 1000000
+                    minimum: 1
+                    type: integer
+                    description: The run fails rather than make more model requests than this.
+                  maxBudgetUSD:
+                    minimum: 0
+                    exclusiveMinimum: true
+                    maximum: 1000000
+                    type: number
+                    description: The run fails once it has cost this many US dollars. The request that crosses the
+                      line is paid.
+                  maxTokens:
+                    maximum: 1000000000000
+                    minimum: 1
+                    type: integer
+                    description: Backstop on tokens of all kinds, cache reads included. The proxy enforces it whatever
+                      the agent does.
+                  keepAliveSeconds:
+                    maximum: 31536000
+                    minimum: 0
+                    type: integer
+                    description: How long the sandbox stays attachable after the run ends.
+                  ttlSecondsAfterFinished:
+                    maximum: 31536000
+                    minimum: 0
+                    type: integer
+                    description: How long after its end the run itself is deleted, with its volume. Unset keeps
+                      it.
+                type: object
+              limits:
+                properties:
+                  models:
+                    items:
+                      maxLength: 256
+                      pattern: ^[A-Za-z0-9][A-Za-z0-9._:/@+\[\]-]*$
+                      type: string
+                    maxItems: 64
+                    minItems: 1
+                    type: array
+                    description: The only models that runs may ask for.
+                  timeoutSeconds:
+                    maximum: 31536000
+                    minimum: 1
+                    type: integer
+                    description: The longest timeout.
+                  deadlineSeconds:
+                    maximum: 31536000
+                    minimum: 1
+                    type: integer
+                    description: The longest deadline.
+                  maxTurns:
+                    maximum: 1000000
+                    minimum: 1
+                    type: integer
+                    description: The most turns.
+                  maxBudgetUSD:
+                    minimum: 0
+                    exclusiveMinimum: true
+                    maximum: 1000000
+                    type: number
+                    description: The largest budget.
+                  maxTokens:
+                    maximum: 1000000000000
+                    minimum: 1
+                    type: integer
+                    description: The largest token backstop.
+                  keepAliveSeconds:
+                    maximum: 31536000
+                    minimum: 0
+                    type: integer
+                    description: The longest that a sandbox stays after its run.
+                type: object
+                description: Ceilings. A run that asks for more fails as InvalidSpec, and no default goes above
+                  them.
+              maxConcurrentRuns:
+                description: Further runs wait, first in first out. 0 holds all new runs.
+                maximum: 100000
+                minimum: 0
+                type: integer
+              startTimeoutSeconds:
+                description: A run fails if its agent has not started by then. Time in the queue does not count.
+                maximum: 31536000
+                minimum: 1
+                type: integer
+              warmPool:
+                properties:
+                  size:
+                    description: Idle sandboxes to keep ready. Each serves one run. They do not count toward `maxConcurrentRuns`.
+                    maximum: 500
+                    minimum: 0
+                    type: integer
+                type: object
+                description: Sandboxes that are started ahead of their runs.
+              storage:
+                properties:
+                  size:
+                    description: The size of each run's claim.
+                    maxLength: 32
+                    pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[kMGTP])?$
+                    type: string
+                  storageClassName:
+                    maxLength: 253
+                    type: string
+                    description: Its class. By default the cluster's.
+                required:
+                - size
+                type: object
+                description: Gives each run a claim, so that it can be resumed after its pod has gone. Such runs
+                  start cold.
+              network:
+                properties:
+                  policy:
+                    description: 'Give sandboxes a NetworkPolicy: no ingress; egress to DNS, the public internet
+                      and this profile''s endpoints.'
+                    type: boolean
+                  egress:
+                    description: More NetworkPolicy egress rules.
+                    items:
+                      x-kubernetes-preserve-unknown-fields: true
+                      type: object
+                    maxItems: 64
+                    type: array
+                  caBundle:
+                    properties:
+                      name:
+                        description: A ConfigMap in the same namespace.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                      key:
+                        description: The key that holds PEM certificates.
+                        maxLength: 253
+                        pattern: ^[A-Za-z0-9_-][A-Za-z0-9._-]*$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                    description: Private certificate authorities to trust beside the image's.
+                  proxyURL:
+                    maxLength: 2048
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be an http:// or https:// URL
+                      rule: self.matches('^https?://[!-~]+$') && isURL(self) && url(self).getHostname() != ''
+                    - message: 'must hold no user or password: reference a Secret instead'
+                      rule: '!self.matches(''^[a-z]+://[^/]*@'')'
+                    description: An outbound HTTP proxy for all the sandbox's traffic.
+                  noProxy:
+                    description: Hosts and domain suffixes that are reached directly.
+                    items:
+                      maxLength: 253
+                      pattern: ^[^\s,]+$
+                      type: string
+                    maxItems: 64
+                    type: array
+                type: object
+                description: What sandboxes can reach, and how.
+              resources:
+                properties:
+                  requests:
+                    additionalProperties:
+                      x-kubernetes-int-or-string: true
+                    description: As in a Pod.
+                    maxProperties: 16
+                    type: object
+                  limits:
+                    additionalProperties:
+                      x-kubernetes-int-or-string: true
+                    description: As in a Pod.
+                    maxProperties: 16
+                    type: object
+                type: object
+                description: For the agent's container. CPU and memory are bounded even where this leaves them out.
+              scratchSize:
+                description: The limit on each of the workspace (without a claim), the home directory and `/tmp`.
+                  Past it the pod is evicted.
+                maxLength: 32
+                pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[kMGTP])?$
+                type: string
+              runAsUser:
+                description: The user and group id of the sandbox's processes.
+                maximum: 2147483647
+                minimum: 1
+                type: integer
+              podLabels:
+                additionalProperties:
+                  maxLength: 63
+                  type: string
+                description: Added to sandbox pods.
+                maxProperties: 64
+                type: object
+              podAnnotations:
+                additionalProperties:
+                  maxLength: 16384
+                  type: string
+                description: Added to sandbox pods.
+                maxProperties: 64
+                type: object
+              runtimeClassName:
+                maxLength: 253
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                type: string
+                description: A RuntimeClass such as gVisor or Kata.
+              priorityClassName:
+                maxLength: 253
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                type: string
+                description: As in a Pod.
+              serviceAccountName:
+                maxLength: 253
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                type: string
+                description: For cloud workload identity. The sandbox never gets a Kubernetes token.
+              nodeSelector:
+                additionalProperties:
+                  maxLength: 63
+                  type: string
+                maxProperties: 64
+                type: object
+                description: As in a Pod.
+              tolerations:
+                items:
+                  x-kubernetes-preserve-unknown-fields: true
+                  type: object
+                maxItems: 64
+                type: array
+                description: As in a Pod.
+              affinity:
+                x-kubernetes-preserve-unknown-fields: true
+                type: object
+                description: As in a Pod.
+              imagePullSecrets:
+                items:
+                  properties:
+                    name:
+                      description: The object's name.
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                      type: string
+                  required:
+                  - name
+                  type: object
+                maxItems: 16
+                type: array
+                description: As in a Pod.
+            required:
+            - image
+            type: object
+            description: An edit applies to runs that have not yet started, and replaces the warm pool.
+          status:
+            properties:
+              ready:
+                description: Warm sandboxes that a run could claim now.
+                minimum: 0
+                type: integer
+              running:
+                description: Runs that hold one of the `maxConcurrentRuns` places.
+                minimum: 0
+                type: integer
+              queued:
+                description: Runs that wait for a place.
+                minimum: 0
+                type: integer
+              observedGeneration:
+                minimum: 0
+                type: integer
+                description: The generation of the spec that this status reflects.
+              conditions:
+                description: WarmPoolReady, when there is a pool.
+                items:
+                  properties:
+                    type:
+                      description: What the condition is about.
+                      maxLength: 64
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                      type: string
+                    reason:
+                      description: Why, in one word.
+                      maxLength: 64
+                      type: string
+                    message:
+                      description: Why, in a sentence.
+                      maxLength: 2048
+                      type: string
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      format: date-time
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - lastTransitionTime
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+            type: object
+            description: The profile's load.
+        required:
+        - spec
+        type: object

@@ -1,0 +1,127 @@
+"""Generates the CustomResourceDefinitions: `python -m subagent.api.crd DIRECTORY`."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from subagent.api.base import GROUP, VERSION
+from subagent.api.profile import Profile
+from subagent.api.run import Run
+from subagent.api.schema import Schema, structural_schema
+from subagent.api.spec import MUTABLE_FIELDS
+
+_AGE = {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}
+_RUN_COLUMNS: list[dict[str, Any]] = [
+    {"name": "Phase", "type": "string", "jsonPath": ".status.phase"},
+    {"name": "Reason", "type": "string", "jsonPath": ".status.reason"},
+    {"name": "Model", "type": "string", "jsonPath": ".status.effective.model"},
+    {"name": "Turns", "type": "integer", "jsonPath": ".status.usage.turns"},
+    {"name": "Cost", "type": "number", "jsonPath": ".status.usage.costUSD"},
+    _AGE,
+    {"name": "Pod", "type": "string", "jsonPath": ".status.podName", "priority": 1},
+    {"name": "Description", "type": "string", "jsonPath": ".spec.description", "priority": 1},
+]
+_PROFILE_COLUMNS: list[dict[str, Any]] = [
+    {"name": "Warm", "type": "integer", "jsonPath": ".status.ready"},
+    {"name": "Running", "type": "integer", "jsonPath": ".status.running"},
+    {"name": "Queued", "type": "integer", "jsonPath": ".status.queued"},
+    _AGE,
+    {"name": "Image", "type": "string", "jsonPath": ".spec.image", "priority": 1},
+]
+
+
+def definitions() -> list[dict[str, Any]]:
+    return [
+        _definition(Run, "sar", _run_schema(), _RUN_COLUMNS),
+        _definition(Profile, "sap", _object_schema(Profile), _PROFILE_COLUMNS),
+    ]
+
+
+def to_yaml(*documents: dict[str, Any]) -> str:
+    header = "# Generated from operator/subagent/api by `make generate`.\n"
+    return header + yaml.dump_all(documents, Dumper=_NoAliases, sort_keys=False, width=110)
+
+
+class _NoAliases(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+def _definition(
+    kind: type[Run | Profile], short_name: str, schema: Schema, columns: list[dict[str, Any]]
+) -> dict[str, Any]:
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": f"{kind.PLURAL}.{GROUP}"},
+        "spec": {
+            "group": GROUP,
+            "scope": "Namespaced",
+            "names": {
+                "kind": kind.KIND,
+                "plural": kind.PLURAL,
+                "singular": kind.KIND.lower(),
+                "shortNames": [short_name],
+                "categories": ["subagent"],
+            },
+            "versions": [
+                {
+                    "name": VERSION,
+                    "served": True,
+                    "storage": True,
+                    "subresources": {"status": {}},
+                    "additionalPrinterColumns": columns,
+                    "schema": {"openAPIV3Schema": schema},
+                }
+            ],
+        },
+    }
+
+
+def _object_schema(kind: type[Run | Profile]) -> Schema:
+    schema = structural_schema(kind)
+    schema["properties"]["metadata"] = {"type": "object"}
+    return schema
+
+
+def _run_schema() -> Schema:
+    schema = _object_schema(Run)
+    spec, status = schema["properties"]["spec"], schema["properties"]["status"]
+    # These sit on the spec, because a rule on an optional field does not see it being set or unset.
+    spec["x-kubernetes-validations"] = [
+        *(_immutable(name) for name in spec["properties"] if name not in MUTABLE_FIELDS),
+        {
+            "rule": "!has(oldSelf.cancel) || !oldSelf.cancel || (has(self.cancel) && self.cancel)",
+            "fieldPath": ".cancel",
+            "message": "cannot be taken back",
+        },
+    ]
+    status["properties"]["phase"]["x-kubernetes-validations"] = [
+        {
+            "rule": "self == oldSelf || !(oldSelf in ['Succeeded', 'Failed', 'Cancelled'])",
+            "message": "a final phase never changes",
+        }
+    ]
+    schema["x-kubernetes-validations"] = [
+        {
+            "rule": "!has(self.spec.resumeFrom) || self.spec.resumeFrom != self.metadata.name",
+            "fieldPath": ".spec.resumeFrom",
+            "message": "must name another run",
+        }
+    ]
+    return schema
+
+
+def _immutable(name: str) -> dict[str, str]:
+    return {
+        "rule": f"has(self.{name}) ? has(oldSelf.{name}) && self.{name} == oldSelf.{name} : !has(oldSelf.{name})",  # noqa: E501
+        "fieldPath": f".{name}",
+        "message": "cannot be changed: create another run, with resumeFrom to continue this one",
+    }
+
+
+if __name__ == "__main__":
+    for definition in definitions():
+        Path(sys.argv[1], f"{definition['metadata']['name']}.yaml").write_text(to_yaml(definition))

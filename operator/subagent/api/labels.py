@@ -1,0 +1,17 @@
+"""The labels and annotations that the operator puts on what it creates."""
+
+from subagent.api.base import GROUP
+
+MANAGED_BY = "app.kubernetes.io/managed-by"
+OPERATOR_NAME = "subagent-operator"
+MANAGED_SELECTOR = f"{MANAGED_BY}={OPERATOR_NAME}"
+
+# A run's name can be too long for a label, so labels carry its UID.
+RUN_UID = f"{GROUP}/run-uid"
+# On a pod: the NetworkPolicy that selects it.
+NETWORK = f"{GROUP}/network"
+# On a ConfigMap or NetworkPolicy that many sandboxes share.
+SHARED = f"{GROUP}/shared"
+
+# Annotation on a pod: a digest of its spec, which tells whether it still fits a run or a pool.
+SHAPE = f"{GROUP}/shape"

@@ -1,0 +1,263 @@
+"""The SubAgentProfile kind: how runs in one namespace execute."""
+
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import Field
+
+from subagent.api.base import API_VERSION, Conditions, Model, ObjectMeta, checked
+from subagent.api.fields import (
+    RECURSIVE_SERVERS,
+    DataKey,
+    Dollars,
+    EnvFrom,
+    EnvVar,
+    ModelName,
+    ObjectName,
+    ObjectRef,
+    PositiveSeconds,
+    RunLimits,
+    Seconds,
+    SecretRef,
+    ServerName,
+    Tokens,
+    Turns,
+    Url,
+)
+
+DEFAULT_START_TIMEOUT_SECONDS = 600
+
+# Parts of a Pod or NetworkPolicy. The API server checks them when they are used.
+KubernetesFragment = dict[str, Any]
+PricePerMillion = Annotated[float, Field(ge=0, le=100_000)]
+Quantity = int | str
+Size = Annotated[str, Field(max_length=32, pattern=r"^[0-9]+(\.[0-9]+)?([KMGTP]i|[kMGTP])?$")]
+Labels = Annotated[dict[str, Annotated[str, Field(max_length=63)]], Field(max_length=64)]
+
+
+class ModelIds(Model):
+    sonnet: ModelName | None = None
+    """The id that `sonnet` stands for."""
+    opus: ModelName | None = None
+    """The id that `opus` stands for."""
+    haiku: ModelName | None = None
+    """The id that `haiku` stands for."""
+
+
+class Price(Model):
+    input: PricePerMillion
+    """US dollars for a million input tokens."""
+    output: PricePerMillion
+    """US dollars for a million output tokens."""
+    cache_read: PricePerMillion | None = None
+    """US dollars for a million tokens read from the cache. By default the input price."""
+    cache_write: PricePerMillion | None = None
+    """US dollars for a million tokens written to the cache. By default the input price."""
+
+
+class McpServer(Model):
+    url: Url
+    """The server's Streamable HTTP endpoint."""
+    credentials_secret_ref: SecretRef | None = None
+    """A Secret with a bearer token under `token`. Without one, only a server at `baseURL`'s origin gets
+    a token: the model key."""
+
+
+class Mcp(Model):
+    url_template: Annotated[
+        str,
+        Field(max_length=2048, pattern=r"^(\{baseURL\}|https?://[A-Za-z0-9._:{}\[\]-]+)(/[!-~]*)?$"),
+        checked(("self.contains('{name}')", "must contain {name}")),
+    ] = "{baseURL}/mcp/{name}"
+    """Where a server that is not in `servers` is."""
+    servers: dict[str, McpServer] = Field({}, max_length=32)
+    """Servers that are not behind the model gateway, by name."""
+    allowed: list[ServerName] | None = Field(None, max_length=256)
+    """The only names that runs may use. Unset allows any."""
+    blocked: list[ServerName] = Field([], max_length=256)
+    """Names that runs may not use, in any letter case."""
+
+
+class Ceilings(Model):
+    models: list[ModelName] | None = Field(None, min_length=1, max_length=64)
+    """The only models that runs may ask for."""
+    timeout_seconds: PositiveSeconds | None = None
+    """The longest timeout."""
+    deadline_seconds: PositiveSeconds | None = None
+    """The longest deadline."""
+    max_turns: Turns | None = None
+    """The most turns."""
+    max_budget_usd: Dollars | None = Field(None, alias="maxBudgetUSD")
+    """The largest budget."""
+    max_tokens: Tokens | None = None
+    """The largest token backstop."""
+    keep_alive_seconds: Seconds | None = None
+    """The longest that a sandbox stays after its run."""
+
+
+class GitCredential(Model):
+    url_prefix: Url
+    """Repositories at or below this URL get the credential. Only whole path segments match."""
+    secret_ref: SecretRef
+    """A Secret with `token` or `password`, and optionally `username`."""
+
+
+class Git(Model):
+    credentials: list[GitCredential] = Field([], max_length=16)
+    """For runs that name no Secret of their own. The longest matching prefix wins."""
+
+
+class WarmPool(Model):
+    size: int = Field(0, ge=0, le=500)
+    """Idle sandboxes to keep ready. Each serves one run. They do not count toward `maxConcurrentRuns`."""
+
+
+class Storage(Model):
+    size: Size
+    """The size of each run's claim."""
+    storage_class_name: str | None = Field(None, max_length=253)
+    """Its class. By default the cluster's."""
+
+
+class CaBundle(Model):
+    name: ObjectName
+    """A ConfigMap in the same namespace."""
+    key: DataKey = "ca.crt"
+    """The key that holds PEM certificates."""
+
+
+class Network(Model):
+    policy: bool = True
+    """Give sandboxes a NetworkPolicy: no ingress; egress to DNS, the public internet and this profile's
+    endpoints."""
+    egress: list[KubernetesFragment] = Field([], max_length=64)
+    """More NetworkPolicy egress rules."""
+    ca_bundle: CaBundle | None = None
+    """Private certificate authorities to trust beside the image's."""
+    proxy_url: Url | None = Field(None, alias="proxyURL")
+    """An outbound HTTP proxy for all the sandbox's traffic."""
+    no_proxy: list[Annotated[str, Field(max_length=253, pattern=r"^[^\s,]+$")]] = Field([], max_length=64)
+    """Hosts and domain suffixes that are reached directly."""
+
+
+class Resources(Model):
+    requests: dict[str, Quantity] = Field({}, max_length=16)
+    """As in a Pod."""
+    limits: dict[str, Quantity] = Field({}, max_length=16)
+    """As in a Pod."""
+
+
+class PodSettings(Model):
+    """The settings that pass into the sandbox pod's spec under the same names."""
+
+    runtime_class_name: ObjectName | None = None
+    """A RuntimeClass such as gVisor or Kata."""
+    priority_class_name: ObjectName | None = None
+    """As in a Pod."""
+    service_account_name: ObjectName | None = None
+    """For cloud workload identity. The sandbox never gets a Kubernetes token."""
+    node_selector: Labels | None = None
+    """As in a Pod."""
+    tolerations: list[KubernetesFragment] | None = Field(None, max_length=64)
+    """As in a Pod."""
+    affinity: KubernetesFragment | None = None
+    """As in a Pod."""
+    image_pull_secrets: list[ObjectRef] | None = Field(None, max_length=16)
+    """As in a Pod."""
+
+
+class Execution(Model):
+    image: str = Field(min_length=1, max_length=512, pattern=r"^\S+$")
+    """Any image with claude, tmux, git, bash and python3."""
+    image_pull_policy: Literal["Always", "IfNotPresent", "Never"] | None = None
+    """As in a Pod."""
+    base_url: Url = Field("https://api.anthropic.com", alias="baseURL")
+    """The model endpoint, as in `ANTHROPIC_BASE_URL`."""
+    credentials_secret_ref: SecretRef | None = None
+    """The model key, under `ANTHROPIC_AUTH_TOKEN` (a bearer token) or `ANTHROPIC_API_KEY`."""
+    credentials_mode: Literal["Proxy", "Env"] = "Proxy"
+    """Proxy keeps credentials out of the agent's container. Env hands them to the agent, for providers
+    that sign requests."""
+    models: ModelIds = ModelIds()
+    """What the aliases stand for. By default Claude Code's own choice."""
+    prices: dict[str, Price] = Field({}, max_length=64)
+    """Prices by model id or alias, for models that Claude Code does not know."""
+    mcp: Mcp = Mcp()
+    """Where MCP servers are, and which ones runs may use."""
+    git: Git = Git()
+    """Access to private repositories."""
+    append_system_prompt: str | None = Field(None, max_length=65_536)
+    """Added to Claude Code's system prompt."""
+    env: list[EnvVar] = Field([], max_length=100)
+    """Variables for every agent, as in a Pod."""
+    env_from: list[EnvFrom] = Field([], max_length=16)
+    """Whole Secrets or ConfigMaps as variables for every agent, as in a Pod."""
+    defaults: RunLimits = RunLimits()
+    """For the fields that a run leaves unset."""
+    limits: Ceilings = Ceilings()
+    """Ceilings. A run that asks for more fails as InvalidSpec, and no default goes above them."""
+    max_concurrent_runs: int = Field(50, ge=0, le=100_000)
+    """Further runs wait, first in first out. 0 holds all new runs."""
+    start_timeout_seconds: PositiveSeconds = DEFAULT_START_TIMEOUT_SECONDS
+    """A run fails if its agent has not started by then. Time in the queue does not count."""
+    warm_pool: WarmPool = WarmPool()
+    """Sandboxes that are started ahead of their runs."""
+    storage: Storage | None = None
+    """Gives each run a claim, so that it can be resumed after its pod has gone. Such runs start cold."""
+    network: Network = Network()
+    """What sandboxes can reach, and how."""
+    resources: Resources = Resources()
+    """For the agent's container. CPU and memory are bounded even where this leaves them out."""
+    scratch_size: Size = "10Gi"
+    """The limit on each of the workspace (without a claim), the home directory and `/tmp`. Past it the
+    pod is evicted."""
+    run_as_user: int = Field(1000, ge=1, le=2**31 - 1)
+    """The user and group id of the sandbox's processes."""
+    pod_labels: Labels = {}
+    """Added to sandbox pods."""
+    pod_annotations: dict[str, Annotated[str, Field(max_length=16_384)]] = Field({}, max_length=64)
+    """Added to sandbox pods."""
+
+
+class ProfileSpec(PodSettings, Execution):
+    pass
+
+
+class ProfileStatus(Model):
+    ready: int = Field(0, ge=0)
+    """Warm sandboxes that a run could claim now."""
+    running: int = Field(0, ge=0)
+    """Runs that hold one of the `maxConcurrentRuns` places."""
+    queued: int = Field(0, ge=0)
+    """Runs that wait for a place."""
+    observed_generation: int | None = Field(None, ge=0)
+    """The generation of the spec that this status reflects."""
+    conditions: Conditions = []
+    """WarmPoolReady, when there is a pool."""
+
+
+class Profile(Model):
+    """How runs in one namespace execute: image, model endpoint, credentials, limits and placement."""
+
+    KIND: ClassVar = "SubAgentProfile"
+    PLURAL: ClassVar = "subagentprofiles"
+
+    api_version: str = API_VERSION
+    kind: str = KIND
+    metadata: ObjectMeta = ObjectMeta()
+    spec: ProfileSpec
+    """An edit applies to runs that have not yet started, and replaces the warm pool."""
+    status: ProfileStatus = ProfileStatus()
+    """The profile's load."""
+
+    @property
+    def name(self) -> str:
+        return self.metadata.name
+
+    @property
+    def namespace(self) -> str:
+        return self.metadata.namespace
+
+    def permits_server(self, name: str) -> bool:
+        mcp = self.spec.mcp
+        blocked = name.lower() in {each.lower() for each in (*mcp.blocked, *RECURSIVE_SERVERS)}
+        return not blocked and (mcp.allowed is None or name in mcp.allowed)

@@ -1,0 +1,60 @@
+"""Turns a pydantic model into the structural schema that a CRD needs.
+
+Only known keywords pass, so a model that Kubernetes cannot express fails here and not at install time.
+"""
+
+from typing import Any
+
+from pydantic import BaseModel
+
+Schema = dict[str, Any]
+
+_KEPT = {
+    "type", "format", "enum", "pattern", "required", "minimum", "maximum", "minLength", "maxLength",
+    "minItems", "maxItems", "maxProperties",
+}  # fmt: skip
+# Defaults stay out of the schema: an unset field must remain unset, so that the profile's applies.
+_DROPPED = {"title", "default"}
+
+
+def structural_schema(model: type[BaseModel]) -> Schema:
+    schema = model.model_json_schema(by_alias=True)
+    return _convert(schema, schema.pop("$defs", {}))
+
+
+def _convert(source: Schema, definitions: dict[str, Schema]) -> Schema:
+    schema: Schema = {}
+    for keyword, value in _flatten(source, definitions).items():
+        match keyword:
+            case "description":
+                schema[keyword] = " ".join(value.split())
+            case "properties":
+                schema[keyword] = {name: _convert(each, definitions) for name, each in value.items()}
+            case "additionalProperties" if value is True:
+                schema["x-kubernetes-preserve-unknown-fields"] = True
+            case "items" | "additionalProperties":
+                schema[keyword] = _convert(value, definitions)
+            case "exclusiveMinimum":
+                schema |= {"minimum": value, "exclusiveMinimum": True}
+            case _ if keyword in _KEPT or keyword.startswith("x-kubernetes-"):
+                schema[keyword] = value
+            case _ if keyword not in _DROPPED:
+                raise ValueError(f"a CRD cannot express {keyword!r} in {source}")
+    return schema
+
+
+def _flatten(source: Schema, definitions: dict[str, Schema]) -> Schema:
+    """Inline a reference or an optional, keeping the keywords beside it."""
+    outer = dict(source)
+    if reference := outer.pop("$ref", None):
+        inner = definitions[reference.rpartition("/")[2]]
+    elif options := [each for each in outer.pop("anyOf", []) if each != {"type": "null"}]:
+        if options == [{"type": "integer"}, {"type": "string"}]:
+            return {"x-kubernetes-int-or-string": True, **outer}
+        (inner,) = options
+    else:
+        return outer
+    inner = _flatten(inner, definitions)
+    rules = "x-kubernetes-validations"
+    both = [*inner.get(rules, []), *outer.get(rules, [])]
+    return inner | outer | ({rules: both} if both else {})

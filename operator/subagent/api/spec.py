@@ -1,0 +1,130 @@
+"""What a user asks for: the spec of a SubAgentRun."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from subagent.api.base import Model, checked
+from subagent.api.fields import (
+    MAX_MCP_SERVERS,
+    ONE_LINE,
+    RECURSIVE_SERVERS,
+    EnvFrom,
+    ObjectName,
+    RunEnvVar,
+    RunLimits,
+    SecretRef,
+    ServerName,
+    Url,
+)
+
+MAX_PROMPT_CHARACTERS = 262_144
+MAX_DESCRIPTION_CHARACTERS = 256
+MUTABLE_FIELDS = (
+    "cancel",
+    "timeoutSeconds",
+    "deadlineSeconds",
+    "keepAliveSeconds",
+    "ttlSecondsAfterFinished",
+)
+
+_NO_PARENT = ("!self.matches('(^|/)[.][.](/|$)')", "must not contain '..'")
+GitName = Annotated[
+    str,
+    Field(max_length=255, pattern=r"^[^\x00-\x20\x7f~^:?*\[\\/.-][^\x00-\x20\x7f~^:?*\[\\]*$"),
+    checked(("!self.matches('[.][.]|//|/[.]|@[{]|([./]|[.]lock)$')", "must be a valid git reference name")),
+]
+RunServerName = Annotated[
+    ServerName,
+    checked(
+        (
+            f"!(self.lowerAscii() in {list(RECURSIVE_SERVERS)})",
+            "this server is blocked, because an agent could use it to start more agents",
+        )
+    ),
+]
+
+
+class Requester(Model):
+    user: str | None = Field(None, max_length=320, pattern=ONE_LINE)
+    """An email address. It is the git author's, and goes upstream as `x-openwebui-user-email`."""
+    name: str | None = Field(None, max_length=256, pattern=ONE_LINE)
+    """The git author's name."""
+    chat: str | None = Field(None, max_length=1024, pattern=ONE_LINE)
+    """The conversation that asked. Where there is no user, the gateway shows the run only to it."""
+
+
+class GitSource(Model):
+    url: Url
+    """The repository, over HTTP or HTTPS. It is cloned into `/workspace`."""
+    ref: GitName | None = None
+    """The branch, tag or commit to start from. By default the repository's default branch."""
+    branch: GitName | None = None
+    """The branch that the agent works on and can push. By default `subagent/` and the pod's name."""
+    secret_ref: SecretRef | None = None
+    """A Secret with `token` or `password`, and optionally `username`. By default the profile's
+    credentials for this URL."""
+
+
+class ClaimSource(Model):
+    claim_name: ObjectName
+    """An existing PersistentVolumeClaim. It is never deleted."""
+    sub_path: (
+        Annotated[str, Field(max_length=512, pattern=r"^[^/\x00-\x1f][^\x00-\x1f]*$"), checked(_NO_PARENT)]
+        | None
+    ) = None
+    """The folder on the claim that becomes `/workspace`. By default its root."""
+
+
+class Workspace(Model):
+    git: GitSource | None = None
+    """A repository to work on."""
+    persistent_volume_claim: ClaimSource | None = None
+    """Keeps the files and the conversation past the pod. By default the profile's `storage`, if any."""
+
+
+class SandboxShape(Model):
+    """The fields that shape the pod. A resuming run inherits them and may not change them."""
+
+    profile: ObjectName | None = None
+    """The SubAgentProfile that says how the run executes. By default `default`."""
+    working_directory: (
+        Annotated[str, Field(max_length=1024, pattern=r"^/[^\x00-\x1f\x7f]*$"), checked(_NO_PARENT)] | None
+    ) = None
+    """Where the agent starts. By default `/workspace`, of which `/home/assistant` is a second name."""
+    workspace: Workspace | None = None
+    """Where the files come from, and where they stay."""
+    credentials_secret_ref: SecretRef | None = None
+    """A model key in place of the profile's, under `ANTHROPIC_AUTH_TOKEN` or `ANTHROPIC_API_KEY`."""
+    env: list[RunEnvVar] | None = Field(None, max_length=100)
+    """Variables for the agent, as in a Pod. Names that route credentials or drive the runner are refused."""
+    env_from: list[EnvFrom] | None = Field(None, max_length=16)
+    """Whole Secrets or ConfigMaps as variables, as in a Pod. Reserved names among them are ignored."""
+
+
+class Inheritable(SandboxShape):
+    """With the fields that a resuming run inherits only if it leaves them unset."""
+
+    requester: Requester | None = None
+    """Who asked."""
+    mcp_servers: list[RunServerName] | None = Field(None, max_length=MAX_MCP_SERVERS)
+    """The MCP servers whose tools the agent gets, by name. It gets no others."""
+
+
+class Task(Model):
+    prompt: Annotated[
+        str,
+        Field(min_length=1, max_length=MAX_PROMPT_CHARACTERS),
+        checked((r"self.matches(r'[^\p{Z}\p{C}]')", "must not be blank")),
+    ]
+    """The task. It reaches the model as text, never as a command."""
+    description: str | None = Field(None, max_length=MAX_DESCRIPTION_CHARACTERS, pattern=ONE_LINE)
+    """One line for lists."""
+    resume_from: ObjectName | None = None
+    """An earlier run whose conversation and files this one continues, once that run has ended."""
+    cancel: bool | None = None
+    """Set to true to end the agent and all that it started. It cannot be taken back."""
+
+
+class RunSpec(Inheritable, RunLimits, Task):
+    """Unset fields take the profile's defaults."""

@@ -1,0 +1,159 @@
+"""What became of a run: the status of a SubAgentRun."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Annotated
+
+from pydantic import Field
+
+from subagent.api.base import Conditions, Model
+from subagent.api.fields import Dollars, ModelName, PositiveSeconds, Seconds, Tokens, Turns
+from subagent.api.spec import Inheritable
+from subagent.wire.reasons import Reason as Reason
+from subagent.wire.reports import MAX_ACTIONS, MAX_ACTIVITY_BYTES, MAX_MESSAGE_BYTES, MAX_SUMMARY_BYTES
+
+Count = Annotated[int, Field(ge=0, le=2**53)]
+Name = Annotated[str, Field(max_length=255)]
+
+
+class Phase(StrEnum):
+    PENDING = "Pending"
+    RUNNING = "Running"
+    TIMED_OUT = "TimedOut"
+    SUCCEEDED = "Succeeded"
+    FAILED = "Failed"
+    CANCELLED = "Cancelled"
+
+    @property
+    def is_final(self) -> bool:
+        return self in (Phase.SUCCEEDED, Phase.FAILED, Phase.CANCELLED)
+
+
+class ConditionType(StrEnum):
+    STARTED = "Started"
+    TIMED_OUT = "TimedOut"
+    TAKEN_OVER = "TakenOver"
+    MCP_SERVERS_READY = "MCPServersReady"
+    FINISHED = "Finished"
+    SUCCEEDED = "Succeeded"
+
+
+class Usage(Model):
+    turns: Count = 0
+    """Model requests."""
+    input_tokens: Count = 0
+    """Input tokens that were not cached."""
+    output_tokens: Count = 0
+    """Output tokens."""
+    cache_read_tokens: Count = 0
+    """Input tokens read from the cache."""
+    cache_write_tokens: Count = 0
+    """Input tokens written to the cache."""
+    cost_usd: float | None = Field(None, alias="costUSD", ge=0, le=1e9)
+    """US dollars. Absent when the model's prices are unknown: state them in the profile's `prices`."""
+
+
+class Effective(Model):
+    profile: Name
+    """The profile."""
+    model: ModelName
+    """The model."""
+    timeout_seconds: PositiveSeconds
+    """The soft limit."""
+    deadline_seconds: PositiveSeconds
+    """The hard limit."""
+    start_timeout_seconds: PositiveSeconds
+    """How long the start may take."""
+    max_turns: Turns | None = None
+    """The limit on model requests."""
+    max_budget_usd: Dollars | None = Field(None, alias="maxBudgetUSD")
+    """The limit on cost."""
+    max_tokens: Tokens
+    """The backstop on tokens."""
+    keep_alive_seconds: Seconds
+    """How long the sandbox stays after the end."""
+    ttl_seconds_after_finished: Seconds | None = None
+    """How long the run stays after the end."""
+
+
+class GitStatus(Model):
+    branch: Name
+    """The branch that is checked out."""
+    commit: Name
+    """Its latest commit."""
+    files_changed: Count = 0
+    """Files that differ from the commit that was cloned, uncommitted and new ones included."""
+    insertions: Count = 0
+    """Lines added."""
+    deletions: Count = 0
+    """Lines removed."""
+
+
+class Action(Model):
+    time: datetime
+    """When it happened."""
+    text: str = Field(max_length=MAX_ACTIVITY_BYTES)
+    """What the agent said or did."""
+
+
+class Inherited(Inheritable):
+    model: ModelName | None = None
+    """The earlier run's model."""
+
+
+class RunStatus(Model):
+    phase: Phase = Phase.PENDING
+    """Succeeded, Failed and Cancelled are final and never change. TimedOut is not: the agent works on."""
+    reason: str = Field(Reason.STARTING.value, max_length=64)
+    """Why the run is in this phase, in one word. New reasons may be added."""
+    message: str = Field("", max_length=MAX_MESSAGE_BYTES)
+    """The cause and, where there is one, the cure."""
+    summary: str | None = Field(None, max_length=MAX_SUMMARY_BYTES)
+    """The agent's answer, at most 32 KiB. For a failed or cancelled run, its latest text."""
+    summary_truncated: bool = False
+    """The summary was cut. `subagent result` prints all of it while the sandbox lives."""
+    timed_out: bool = False
+    """The run outlasted its timeout. This stays true after a late answer."""
+    activity: str | None = Field(None, max_length=MAX_ACTIVITY_BYTES)
+    """What the agent is doing now."""
+    recent_actions: list[Action] | None = Field(None, max_length=MAX_ACTIONS)
+    """The last things that the agent did, oldest first."""
+    usage: Usage | None = None
+    """What this run has used, as its sandbox reports it."""
+    effective: Effective | None = None
+    """The settings after the profile's defaults and ceilings. Present once the run has left the queue."""
+    git: GitStatus | None = None
+    """The work in the repository."""
+    session_id: Name | None = None
+    """Claude Code's session."""
+    pod_name: Name | None = None
+    """The sandbox pod."""
+    pod_uid: Name | None = Field(None, alias="podUID")
+    """Recorded before the agent is started. The run is never started in any other pod."""
+    warm_start: bool | None = None
+    """The pod was already running: from the warm pool, or the resumed run's."""
+    config_map_name: Name | None = None
+    """The ConfigMap that holds `mcp.json`."""
+    claim_name: Name | None = None
+    """The PersistentVolumeClaim that was made from the profile's `storage`. It is deleted with the run."""
+    attach_command: str | None = Field(None, max_length=1024)
+    """Opens the agent's terminal. Absent once the sandbox has gone."""
+    inherited: Inherited | None = None
+    """What this run took from the one that it resumes, so that it no longer depends on that one."""
+    resumed_by: Name | None = None
+    """The run that continues this one."""
+    queue_order: int | None = Field(None, ge=0)
+    """Orders queued runs that were created in the same second."""
+    waiting_since: datetime | None = None
+    """When the start timeout began to count."""
+    start_time: datetime | None = None
+    """When the agent started. The timeout and the deadline count from here."""
+    completion_time: datetime | None = None
+    """When the run ended."""
+    observed_generation: Count | None = None
+    """The generation of the spec that this status reflects."""
+    conditions: Conditions = []
+    """Started, TimedOut, TakenOver, MCPServersReady, Finished and Succeeded."""
+
+    def holds(self, condition: ConditionType) -> bool:
+        return any(each.type == condition and each.status == "True" for each in self.conditions)

@@ -1,0 +1,132 @@
+"""What the controller tells the runner and the proxy.
+
+Every command names its run and may arrive any number of times, late or out of order. So a receiver
+remembers the runs that it has seen: a second Start or Arm for one of them does nothing, and a Stop
+that comes first makes the later Start or Arm do nothing.
+"""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, dataclass, field
+from typing import Any, Union
+
+
+@dataclass(frozen=True)
+class Upstream:
+    url: str
+    slot: str | None = None  # of its credential; see `credentials`
+
+
+@dataclass(frozen=True)
+class Price:
+    """US dollars for a million tokens."""
+
+    input: float
+    output: float
+    cache_read: float
+    cache_write: float
+
+
+@dataclass(frozen=True)
+class Routes:
+    """Where a run's traffic really goes."""
+
+    model: Upstream
+    mcp_servers: dict[str, Upstream] = field(default_factory=dict)
+    git: Upstream | None = None
+    user: str | None = None  # for USER_HEADER, already safe in a header
+
+
+@dataclass(frozen=True)
+class Start:
+    """To the runner: prepare the workspace and start the agent.
+
+    A sandbox whose earlier run is over takes a Start for another run, which resumes it.
+    """
+
+    run_uid: str
+    run_name: str
+    pod_uid: str  # a pod of the same name but another UID must ignore this
+    prompt: str
+    session_id: str
+    model: str  # an alias or an id
+    working_directory: str
+    deadline_seconds: int
+    routes: Routes
+    # With a proxy, all traffic goes to PROXY_URL and `routes` serves only to word messages. Without
+    # one, the runner reads the slots. It exports MCP tokens as named by `mcp_token_variable`.
+    proxied: bool
+    mcp_config: str | None = None  # the text of mcp.json; None when the pod mounts it
+    resume: bool = False  # continue `session_id`, and leave the files as they are
+    model_ids: dict[str, str] = field(default_factory=dict)  # by alias
+    prices: dict[str, Price] = field(default_factory=dict)  # by model id or alias
+    env: dict[str, str] = field(default_factory=dict)  # literal values; $(NAME) expands as in a Pod
+    append_system_prompt: str | None = None
+    max_turns: int | None = None
+    max_budget_usd: float | None = None
+    max_tokens: int | None = None
+    git_ref: str | None = None
+    git_branch: str | None = None  # set whenever routes.git is
+    author_name: str = "Claude Code"
+    author_email: str = "agent@subagent.invalid"
+
+
+@dataclass(frozen=True)
+class Arm:
+    """To the proxy: serve this run from now on, with a fresh token count."""
+
+    run_uid: str
+    pod_uid: str
+    routes: Routes
+    max_tokens: int  # of all kinds together
+    # The proxy disarms by itself this long after it was armed, plus the deadline.
+    start_timeout_seconds: int
+    deadline_seconds: int
+
+
+@dataclass(frozen=True)
+class SetDeadline:
+    """To both: the run's deadline has changed."""
+
+    run_uid: str
+    deadline_seconds: int
+
+
+@dataclass(frozen=True)
+class Stop:
+    """To the proxy: let nothing more out, open streams included.
+
+    To the runner: unless the run is already over, end the agent and all that it started, with this
+    outcome. A Stop for a run that has not started there leaves an earlier run's terminal alone.
+    """
+
+    run_uid: str
+    reason: str
+    message: str
+
+
+Command = Union[Start, Arm, SetDeadline, Stop]
+_KINDS: dict[str, type[Command]] = {"Start": Start, "Arm": Arm, "SetDeadline": SetDeadline, "Stop": Stop}
+
+
+def mcp_token_variable(slot: str) -> str:
+    return f"MCP_AUTH_TOKEN_{slot}"
+
+
+def encode(command: Command) -> bytes:
+    return json.dumps([type(command).__name__, asdict(command)]).encode() + b"\n"
+
+
+def decode(line: bytes | str) -> Command:
+    kind, fields = json.loads(line)
+    if "routes" in fields:
+        fields["routes"] = _routes(**fields["routes"])
+    if "prices" in fields:
+        fields["prices"] = {model: Price(**price) for model, price in fields["prices"].items()}
+    return _KINDS[kind](**fields)
+
+
+def _routes(model: Any, mcp_servers: Any, git: Any, user: str | None) -> Routes:
+    servers = {name: Upstream(**server) for name, server in mcp_servers.items()}
+    return Routes(Upstream(**model), servers, git and Upstream(**git), user)

@@ -1,0 +1,84 @@
+"""What the runner and the proxy tell the controller.
+
+A report is the whole state, not a change to it. So the newest one is all that anybody needs, and a
+controller that returns after any gap has missed nothing.
+"""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, dataclass, field
+
+MAX_SUMMARY_BYTES = 32 * 1024
+MAX_MESSAGE_BYTES = 1024
+MAX_ACTIVITY_BYTES = 200
+MAX_ACTIONS = 20
+MAX_REPORT_BYTES = 256 * 1024  # a longer line ends the connection
+MAX_TERMINATION_BYTES = 4096  # the kubelet's limit
+
+
+@dataclass
+class Usage:
+    turns: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    cost_usd: float | None = None  # None when prices could only be guessed
+
+
+@dataclass
+class GitState:
+    """The work so far, uncommitted changes included, against the commit that was cloned."""
+
+    branch: str
+    commit: str
+    files_changed: int = 0
+    insertions: int = 0
+    deletions: int = 0
+
+
+@dataclass
+class Action:
+    at: float  # seconds since the epoch, like all times here
+    text: str
+
+
+@dataclass
+class RunnerReport:
+    """The runner also keeps this in the termination log, cut to fit, for when the container dies."""
+
+    run_uid: str = ""  # of the latest run that was started here; empty while idle
+    problem: str | None = None  # why this image cannot run an agent
+    attached: bool = False  # somebody is at the terminal, read-only or not
+    deadline_seconds: int = 0
+    started_at: float | None = None  # None while the workspace is being prepared
+    ended_at: float | None = None
+    outcome: str | None = None  # a Reason. Set once, and with it the rest of this run's report is final.
+    message: str = ""  # the outcome's cause and cure
+    summary: str = ""  # the agent's latest text
+    summary_truncated: bool = False
+    activity: str = ""
+    actions: list[Action] = field(default_factory=list)
+    usage: Usage = field(default_factory=Usage)  # of this run alone, also when it resumes another
+    session_id: str = ""
+    taken_over: bool = False
+    mcp_failures: dict[str, str] | None = None  # why, by server; None until all were tried
+    git: GitState | None = None
+
+
+@dataclass
+class ProxyReport:
+    run_uid: str = ""  # of the latest Arm or Stop
+    armed: bool = False
+    deadline_seconds: int = 0
+    exhausted: bool = False  # the token backstop has refused a request
+
+
+def encode(report: RunnerReport | ProxyReport) -> bytes:
+    return json.dumps(asdict(report), ensure_ascii=False).encode(errors="replace") + b"\n"
+
+
+def cut(text: str, limit: int) -> str:
+    """Return at most `limit` bytes of valid UTF-8, ending on a character boundary."""
+    return text.encode(errors="replace")[:limit].decode(errors="ignore")
