@@ -1,0 +1,1 @@
+"""Development tools: local cluster, scripted servers, benchmarks. Not shipped."""
