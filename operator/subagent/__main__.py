@@ -1,0 +1,3 @@
+from subagent.cli.main import main
+
+main()

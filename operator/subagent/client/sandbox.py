@@ -1,0 +1,191 @@
+"""Looks into a run's sandbox while it lives: log, answer, diff, files and terminal.
+
+The agent controls all that comes back. Sizes and shapes are checked here. The content is still the
+agent's, so a front end must show it as text.
+"""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncGenerator, AsyncIterator
+from typing import Annotated
+
+import aiohttp
+from pydantic import Field, TypeAdapter, ValidationError
+
+from subagent.api.base import Model
+from subagent.api.labels import RUN_UID
+from subagent.api.run import Run
+from subagent.kube.client import REQUEST_TIMEOUT, Kube
+from subagent.kube.errors import Invalid, KubeError
+from subagent.kube.exec import CommandFailed, Process, execute
+from subagent.kube.resources import PODS
+from subagent.wire import terminal as frames
+from subagent.wire.layout import AGENT_CONTAINER, BUNDLE_COMMAND
+
+MIB = 1024 * 1024
+MAX_TEXT_BYTES = 32 * MIB
+MAX_ARCHIVE_BYTES = 2048 * MIB
+MAX_SILENCE_SECONDS = 120
+_MAX_ERROR_CHARACTERS = 500
+
+
+class SandboxError(KubeError):
+    """The sandbox did not give what was asked for. The message may quote it."""
+
+
+class NoSandbox(SandboxError):
+    """The run has no sandbox yet, or none any more."""
+
+
+class File(Model):
+    path: Annotated[str, Field(min_length=1, max_length=4096)]
+    """Relative to the workspace."""
+    size: Annotated[int, Field(ge=0)]
+
+
+class Terminal:
+    """The agent's screen and keyboard."""
+
+    def __init__(self, process: Process, read_only: bool) -> None:
+        self._process = process
+        self._sending = asyncio.Lock()
+        self.read_only = read_only
+
+    async def output(self) -> AsyncGenerator[bytes, None]:
+        """Yield what an xterm should draw, until tmux detaches or ends."""
+        try:
+            async for chunk in self._process.output():
+                yield chunk
+        except CommandFailed as error:
+            raise _refusal(error) from error
+
+    async def write(self, keys: bytes) -> None:
+        """Type. A read-only terminal sends nothing, since tmux obeys some keys even then."""
+        if not self.read_only:
+            await self._send(frames.keys(keys))
+
+    async def resize(self, columns: int, rows: int) -> None:
+        await self._send(frames.resize(columns, rows))
+
+    async def _send(self, frame: bytes) -> None:
+        async with self._sending:  # a long paste takes several writes, and nothing may come between them
+            await self._process.write(frame)
+
+    async def _keep_attached(self) -> None:
+        with contextlib.suppress(KubeError):  # whoever reads the output hears of it too
+            while True:
+                await asyncio.sleep(frames.HEARTBEAT_SECONDS)
+                await self._send(frames.HEARTBEAT)
+
+
+class Sandbox:
+    """The sandbox of `run`. Needs `get` on pods and pods/log, and `get` and `create` on pods/exec."""
+
+    def __init__(self, kube: Kube, run: Run) -> None:
+        self._kube = kube
+        self._run = run
+
+    async def logs(self, *, follow: bool = False, tail: int | None = None) -> AsyncGenerator[bytes, None]:
+        """Yield the agent container's log in chunks. Following lasts as long as the sandbox does."""
+        path = f"{PODS.path(self._run.namespace, await self._pod())}/log"
+        params = {"container": AGENT_CONTAINER, "follow": str(follow).lower()}
+        if tail is not None:
+            params["tailLines"] = str(tail)
+        timeout = aiohttp.ClientTimeout(
+            connect=REQUEST_TIMEOUT.total, sock_read=None if follow else MAX_SILENCE_SECONDS
+        )
+        try:
+            async with self._kube.stream("GET", path, params=params, timeout=timeout) as response:
+                async for chunk in response.content.iter_any():
+                    yield chunk
+        except Invalid as error:  # how the kubelet says that the container has not started
+            raise self._absence() from error
+
+    async def answer(self) -> str:
+        """The run's answer, which `status.summary` may hold only the start of."""
+        return (await self._read("answer", self._run.uid)).decode(errors="replace")
+
+    async def diff(self) -> bytes:
+        """A patch from the commit that was cloned to the files as they are now."""
+        return await self._read("diff")
+
+    async def files(self) -> list[File]:
+        try:
+            return TypeAdapter(list[File]).validate_json(await self._read("files"))
+        except ValidationError as error:
+            raise SandboxError("The sandbox sent a malformed list of files: copy them by name.") from error
+
+    def archive(self, path: str = ".", *, limit: int = MAX_ARCHIVE_BYTES) -> AsyncGenerator[bytes, None]:
+        """Yield a tar stream of `path`, relative to the workspace. Trust none of its names or links."""
+        return self._stream("archive", path, limit=limit)
+
+    @contextlib.asynccontextmanager
+    async def terminal(
+        self, *, read_only: bool, columns: int = 80, rows: int = 24
+    ) -> AsyncIterator[Terminal]:
+        """Attach to the agent's tmux session. The pod detaches by itself if this process dies."""
+        size = (str(max(1, min(cells, frames.MAX_CELLS))) for cells in (columns, rows))
+        mode = [frames.READ_ONLY] if read_only else []
+        async with self._execute("terminal", *size, *mode, stdin=True) as process:
+            terminal = Terminal(process, read_only)
+            heartbeat = asyncio.create_task(terminal._keep_attached())
+            try:
+                yield terminal
+            finally:
+                heartbeat.cancel()
+
+    async def _read(self, *words: str) -> bytes:
+        return b"".join([chunk async for chunk in self._stream(*words, limit=MAX_TEXT_BYTES)])
+
+    async def _stream(self, *words: str, limit: int) -> AsyncGenerator[bytes, None]:
+        received = 0
+        async with self._execute(*words) as process:
+            output = process.output()
+            try:
+                while chunk := await asyncio.wait_for(anext(output, b""), MAX_SILENCE_SECONDS):
+                    received += len(chunk)
+                    if received > limit:
+                        raise SandboxError(
+                            f"The {words[0]} is larger than {limit // MIB} MiB: copy the files in parts."
+                        )
+                    yield chunk
+            except CommandFailed as error:
+                raise _refusal(error) from error
+            except TimeoutError as error:
+                raise SandboxError(
+                    f"The sandbox sent nothing for {MAX_SILENCE_SECONDS} seconds: try again."
+                ) from error
+
+    @contextlib.asynccontextmanager
+    async def _execute(self, *words: str, stdin: bool = False) -> AsyncIterator[Process]:
+        if not self._run.status.attach_command:
+            raise self._absence()
+        pod, command = await self._pod(), (*BUNDLE_COMMAND, *words)
+        async with execute(
+            self._kube, self._run.namespace, pod, AGENT_CONTAINER, command, stdin=stdin
+        ) as process:
+            yield process
+
+    async def _pod(self) -> str:
+        """A resume hands the pod to another run, perhaps after this one was read. So ask the pod."""
+        name = self._run.status.pod_name
+        pod = await self._kube.find(PODS, self._run.namespace, name) if name else None
+        if not name or not pod or pod["metadata"].get("labels", {}).get(RUN_UID) != self._run.uid:
+            raise self._absence()
+        return name
+
+    def _absence(self) -> NoSandbox:
+        name, status = self._run.name, self._run.status
+        if status.resumed_by:
+            return NoSandbox(f"Run {name} has handed its sandbox on: use run {status.resumed_by}.")
+        if not self._run.is_final:
+            return NoSandbox(f"Run {name} has no sandbox yet ({status.reason}): wait until it has started.")
+        return NoSandbox(
+            f"The sandbox of run {name} has gone: to keep one longer after its run, raise keepAliveSeconds."
+        )
+
+
+def _refusal(error: CommandFailed) -> SandboxError:
+    last_line = str(error).rpartition("\n")[2]
+    sentence = "".join(filter(str.isprintable, last_line))[:_MAX_ERROR_CHARACTERS]
+    return SandboxError(sentence or "The sandbox's command failed without a word: read the run's logs.")
