@@ -60,10 +60,16 @@ class Kube:
             return None
 
     async def pages(
-        self, resource: Resource, namespace: str | None, *, labels: str = "", metadata_only: bool = False
+        self,
+        resource: Resource,
+        namespace: str | None,
+        *,
+        labels: str = "",
+        fields: str = "",
+        metadata_only: bool = False,
     ) -> AsyncIterator[Json]:
         """Yield a consistent list, a page at a time."""
-        params = {"limit": str(_PAGE_SIZE), "labelSelector": labels}
+        params = {"limit": str(_PAGE_SIZE), "labelSelector": labels, "fieldSelector": fields}
         headers = {"Accept": METADATA_ONLY} if metadata_only else {}
         while True:
             page = await self.request("GET", resource.path(namespace), params=params, headers=headers)

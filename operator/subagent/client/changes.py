@@ -1,0 +1,189 @@
+"""One watch for each namespace, shared by every reader.
+
+Nothing is cached. A reader lists what it cares about when it joins and after each gap, and in between
+holds only the newest unread state of each run. So memory does not grow with the finished runs in the
+cluster, and a slow reader skips states instead of holding up the others.
+"""
+
+import asyncio
+import contextlib
+import re
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from dataclasses import dataclass
+
+from subagent.api.run import Run
+from subagent.client.errors import SubagentError, explain
+from subagent.kube import watch
+from subagent.kube.client import Json, Kube
+from subagent.kube.errors import KubeError
+from subagent.kube.resources import RUNS
+
+
+@dataclass(frozen=True)
+class Updated:
+    """A run is new to this reader, or has changed."""
+
+    run: Run
+
+
+@dataclass(frozen=True)
+class Deleted:
+    namespace: str
+    name: str
+    uid: str
+
+
+@dataclass(frozen=True)
+class Synced:
+    """The changes so far add up to the cluster's present state. It comes again after each gap."""
+
+
+@dataclass(frozen=True)
+class Disconnected:
+    """The cluster cannot be watched just now. Synced follows when it can, and nothing is lost."""
+
+    error: SubagentError
+
+
+Change = Updated | Deleted | Synced | Disconnected
+
+
+class _Inbox:
+    """What one reader has not yet seen."""
+
+    def __init__(self, state: watch.Started | watch.Interrupted | None) -> None:
+        self.state = state
+        self.changes: dict[str, watch.Changed] = {}
+        self._filled = asyncio.Event()
+
+    def put(self, event: watch.Event) -> None:
+        if isinstance(event, watch.Changed):
+            uid = event.object["metadata"]["uid"]
+            # To the back, so that changes stay in the order in which they happened.
+            self.changes.pop(uid, None)
+            self.changes[uid] = event
+        else:
+            self.state = event
+        self._filled.set()
+
+    async def get(self) -> watch.Event:
+        while not (self.state or self.changes):
+            self._filled.clear()
+            await self._filled.wait()
+        state, self.state = self.state, None
+        return state or self.changes.pop(next(iter(self.changes)))
+
+
+class _Reader:
+    """Turns listings and watch events into changes. Of each run it remembers only the name and version."""
+
+    def __init__(self) -> None:
+        self._known: dict[str, tuple[int, Deleted]] = {}
+        self._listed_at = 0
+
+    async def catch_up(self, pages: AsyncIterator[Json]) -> AsyncIterator[Change]:
+        missing = set(self._known)
+        async for page in pages:
+            self._listed_at = watch.version_of(page)
+            for document in page["items"] or []:
+                missing.discard(document["metadata"]["uid"])
+                if update := self._update(document):
+                    yield update
+        for uid in missing:
+            yield self._known.pop(uid)[1]
+
+    def apply(self, event: watch.Changed) -> Change | None:
+        # The watch may lag behind the listing.
+        if watch.version_of(event.object) <= self._listed_at:
+            return None
+        if not event.deleted:
+            return self._update(event.object)
+        known = self._known.pop(event.object["metadata"]["uid"], None)
+        return known[1] if known else None
+
+    def _update(self, document: Json) -> Updated | None:
+        version = watch.version_of(document)
+        known = self._known.get(document["metadata"]["uid"])
+        if known and known[0] >= version:
+            return None
+        run = Run.model_validate(document)
+        self._known[run.uid] = version, Deleted(run.namespace, run.name, run.uid)
+        return Updated(run)
+
+
+class SharedWatch:
+    """Watches while it has readers. With no namespace, it watches all of them."""
+
+    def __init__(self, kube: Kube, namespace: str | None) -> None:
+        self._kube = kube
+        self._namespace = namespace
+        self._inboxes: dict[str | None, set[_Inbox]] = {}
+        self._state: watch.Started | watch.Interrupted | None = None
+        self._task: asyncio.Task[None] | None = None
+
+    async def changes(self, name: str | None) -> AsyncGenerator[Change]:
+        """An error before the first Synced is raised. A later one is reported and waited out."""
+        reader = _Reader()
+        synced = False
+        failures = 0
+        with self._inbox(name) as inbox:
+            while True:
+                event = await inbox.get()
+                if isinstance(event, watch.Changed):
+                    if change := reader.apply(event):
+                        yield change
+                    continue
+                try:
+                    if isinstance(event, watch.Interrupted):
+                        raise event.error
+                    async for change in reader.catch_up(self._pages(name)):
+                        yield change
+                except KubeError as error:
+                    if not synced:
+                        raise explain(error) from error
+                    yield Disconnected(explain(error))
+                    if isinstance(event, watch.Started):
+                        # Only the listing failed, so the watch will not ask for another.
+                        await asyncio.sleep(watch.pause_after(failures))
+                        failures += 1
+                        inbox.state = inbox.state or event
+                else:
+                    synced, failures = True, 0
+                    yield Synced()
+
+    def stop(self) -> None:
+        if self._task:
+            self._task.cancel()
+        self._task = self._state = None
+
+    def _pages(self, name: str | None) -> AsyncIterator[Json]:
+        # A selector's value escapes these three characters.
+        escaped = re.sub(r"([\\,=])", r"\\\1", name or "")
+        return self._kube.pages(
+            RUNS, self._namespace, fields=f"metadata.name={escaped}" if name is not None else ""
+        )
+
+    @contextlib.contextmanager
+    def _inbox(self, name: str | None) -> Iterator[_Inbox]:
+        inbox = _Inbox(self._state)
+        self._inboxes.setdefault(name, set()).add(inbox)
+        self._task = self._task or asyncio.create_task(self._deliver())
+        try:
+            yield inbox
+        finally:
+            self._inboxes[name].remove(inbox)
+            if not self._inboxes[name]:
+                del self._inboxes[name]
+            if not self._inboxes:
+                self.stop()
+
+    async def _deliver(self) -> None:
+        async for event in watch.watch(self._kube, RUNS, self._namespace):
+            if isinstance(event, watch.Changed):
+                names = [None, event.object["metadata"]["name"]]
+            else:
+                self._state = event
+                names = list(self._inboxes)
+            for name in names:
+                for inbox in self._inboxes.get(name, ()):
+                    inbox.put(event)

@@ -1,0 +1,189 @@
+"""Submit, read, wait for and cancel runs."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncGenerator, Callable, Iterator, Mapping
+from typing import Self
+
+from subagent.api.base import API_VERSION
+from subagent.api.profile import Profile
+from subagent.api.run import Run
+from subagent.api.spec import RunSpec
+from subagent.api.status import Phase
+from subagent.client.changes import Change, Deleted, SharedWatch, Synced, Updated
+from subagent.client.errors import RunExists, RunNotFound, explained, is_unknown_kind
+from subagent.kube.client import Json, Kube
+from subagent.kube.errors import Conflict, NotFound
+from subagent.kube.resources import PROFILES, RUNS
+
+NAME_PREFIX = "run-"
+
+
+def is_answered(run: Run) -> bool:
+    """The run has ended, or has outlasted its timeout and works on. For `wait(until=...)`."""
+    return run.is_final or run.status.phase is Phase.TIMED_OUT
+
+
+class Client:
+    """Use as `async with await Client.connect() as client`. Every method raises SubagentError.
+
+    A method's `namespace` defaults to the client's.
+    """
+
+    def __init__(self, kube: Kube, namespace: str | None = None) -> None:
+        self.kube = kube
+        self.namespace = namespace or kube.default_namespace
+        self._watches: dict[str | None, SharedWatch] = {}
+
+    @classmethod
+    async def connect(
+        cls, namespace: str | None = None, kubeconfig: str | None = None, context: str | None = None
+    ) -> Self:
+        """Find the cluster and the namespace as kubectl would, or use the pod's service account."""
+        with explained():
+            return cls(await Kube.connect(kubeconfig, context), namespace)
+
+    async def close(self) -> None:
+        """Runs go on."""
+        for watch in self._watches.values():
+            watch.stop()
+        await self.kube.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def submit(
+        self,
+        spec: RunSpec,
+        *,
+        name: str | None = None,
+        labels: Mapping[str, str] | None = None,
+        annotations: Mapping[str, str] | None = None,
+        namespace: str | None = None,
+        dry_run: bool = False,
+    ) -> Run:
+        """Create a run. A `name` makes a retry safe: the second try raises RunExists."""
+        namespace = namespace or self.namespace
+        metadata: Json = {"name": name} if name else {"generateName": NAME_PREFIX}
+        metadata |= {"labels": dict(labels or {}), "annotations": dict(annotations or {})}
+        body = {"apiVersion": API_VERSION, "kind": Run.KIND, "metadata": metadata, "spec": spec.to_json()}
+        with explained():
+            try:
+                return Run.model_validate(await self.kube.create(RUNS, namespace, body, dry_run))
+            except Conflict as error:
+                if not name:
+                    raise
+                raise RunExists(namespace, name) from error
+
+    async def get(self, name: str, *, namespace: str | None = None) -> Run:
+        namespace = namespace or self.namespace
+        with _addressing(namespace, name):
+            return Run.model_validate(await self.kube.get(RUNS, namespace, name))
+
+    async def scan(
+        self, *, labels: str = "", namespace: str | None = None, all_namespaces: bool = False
+    ) -> AsyncGenerator[Run]:
+        """Yield runs in order of name, holding one page at a time. `labels` is a label selector."""
+        with explained():
+            async for page in self.kube.pages(RUNS, self._scope(namespace, all_namespaces), labels=labels):
+                for document in page["items"] or []:
+                    yield Run.model_validate(document)
+
+    async def list(
+        self, *, labels: str = "", namespace: str | None = None, all_namespaces: bool = False
+    ) -> list[Run]:
+        """Return runs, oldest first."""
+        runs = self.scan(labels=labels, namespace=namespace, all_namespaces=all_namespaces)
+        return sorted([run async for run in runs], key=creation_order)
+
+    async def cancel(self, name: str, *, namespace: str | None = None, uid: str | None = None) -> Run:
+        """Ask for the run's end, and return without waiting for it. A final phase does not change.
+
+        With `uid`, a later run of the same name is left alone.
+        """
+        namespace = namespace or self.namespace
+        run = await self.get(name, namespace=namespace)
+        if uid and run.uid != uid:
+            raise RunNotFound(namespace, name)
+        if run.is_final or run.spec.cancel:
+            return run
+        patch = {"metadata": {"uid": run.uid}, "spec": {"cancel": True}}
+        with _addressing(namespace, name):
+            return Run.model_validate(await self.kube.patch(RUNS, namespace, name, patch))
+
+    async def profile(self, name: str, *, namespace: str | None = None) -> Profile | None:
+        with explained():
+            document = await self.kube.find(PROFILES, namespace or self.namespace, name)
+        return Profile.model_validate(document) if document else None
+
+    def changes(
+        self, *, name: str | None = None, namespace: str | None = None, all_namespaces: bool = False
+    ) -> AsyncGenerator[Change]:
+        """Yield Updated for each run that exists, then Synced, then every change, without end.
+
+        It raises only if it cannot begin. After that it yields Disconnected, and catches up when it can.
+        """
+        scope = self._scope(namespace, all_namespaces)
+        if scope not in self._watches:
+            self._watches[scope] = SharedWatch(self.kube, scope)
+        return self._watches[scope].changes(name)
+
+    async def follow(self, name: str, *, namespace: str | None = None) -> AsyncGenerator[Run]:
+        """Yield the run as it is, then at each change, up to its final phase. A slow reader skips states.
+
+        It waits out trouble with the API server, and raises RunNotFound if the run is deleted.
+        """
+        uid = None
+        async with contextlib.aclosing(self.changes(name=name, namespace=namespace)) as changes:
+            async for change in changes:
+                match change:
+                    case Updated(run) if uid in (None, run.uid):
+                        uid = run.uid
+                        yield run
+                        if run.is_final:
+                            return
+                    case Deleted():
+                        break
+                    case Synced() if uid is None:
+                        break
+        raise RunNotFound(namespace or self.namespace, name)
+
+    async def wait(
+        self,
+        name: str,
+        *,
+        until: Callable[[Run], bool] | None = None,
+        timeout: float | None = None,
+        namespace: str | None = None,
+    ) -> Run:
+        """Return the run once it is final, or `until` holds, or as it is after `timeout` seconds."""
+        run = None
+        async with contextlib.aclosing(self.follow(name, namespace=namespace)) as states:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(timeout):
+                    async for run in states:
+                        if until and until(run):
+                            break
+        return run or await self.get(name, namespace=namespace)
+
+    def _scope(self, namespace: str | None, all_namespaces: bool) -> str | None:
+        return None if all_namespaces else namespace or self.namespace
+
+
+def creation_order(run: Run) -> tuple[float, str]:
+    created = run.metadata.creation_timestamp
+    return created.timestamp() if created else 0, run.name
+
+
+@contextlib.contextmanager
+def _addressing(namespace: str, name: str) -> Iterator[None]:
+    with explained():
+        try:
+            yield
+        except NotFound as error:
+            if is_unknown_kind(error):
+                raise
+            raise RunNotFound(namespace, name) from error

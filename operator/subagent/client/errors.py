@@ -1,0 +1,78 @@
+"""What the client raises. Each message names the cause and the cure, and is fit to show as it is."""
+
+import contextlib
+from collections.abc import Iterator
+
+from subagent.kube import errors as kube
+
+
+class SubagentError(Exception):
+    """The base of all the client's errors."""
+
+
+class ClusterUnavailable(SubagentError):
+    """No cluster is configured, or it does not answer. A write may or may not have happened."""
+
+
+class NotInstalled(SubagentError):
+    """The cluster has no SubAgentRun kind, or no such namespace."""
+
+
+class AccessDenied(SubagentError):
+    """The cluster refused the credentials, or RBAC or a quota refused the request."""
+
+
+class RunNotFound(SubagentError):
+    def __init__(self, namespace: str, name: str) -> None:
+        super().__init__(
+            f'There is no run "{name}" in namespace "{namespace}": it may have been deleted, '
+            "so check the name and the namespace against the list of runs."
+        )
+
+
+class RunExists(SubagentError):
+    def __init__(self, namespace: str, name: str) -> None:
+        super().__init__(
+            f'A run "{name}" already exists in namespace "{namespace}": choose another name, or delete it.'
+        )
+
+
+class InvalidRun(SubagentError):
+    """The API server refused the spec. The message names the field."""
+
+
+@contextlib.contextmanager
+def explained() -> Iterator[None]:
+    """Turn the errors of `client.kube` into the client's own."""
+    try:
+        yield
+    except kube.KubeError as error:
+        raise explain(error) from error
+
+
+def explain(error: kube.KubeError) -> SubagentError:
+    cause = str(error).rstrip(".")
+    match error:
+        case kube.NotConfigured():
+            return ClusterUnavailable(str(error))
+        case kube.Unreachable():
+            return ClusterUnavailable(f"{cause}; check the cluster and the context, then try again.")
+        case kube.ApiError(status=401):
+            return AccessDenied("The cluster refused your credentials: log in again, or check the context.")
+        case kube.Forbidden():
+            return AccessDenied(f"{cause}; check the namespace, or ask the cluster's administrator.")
+        case kube.Invalid():
+            return InvalidRun(f"{cause}.")
+        case kube.NotFound() if cause.startswith("namespaces "):
+            return NotInstalled(f"{cause}: check the namespace.")
+        case kube.NotFound() if is_unknown_kind(error):
+            return NotInstalled("This cluster has no SubAgentRun kind: install the subagent-operator chart.")
+        case kube.ApiError(status=status) if status == 429 or status >= 500:
+            return ClusterUnavailable(f"The API server answered HTTP {status} ({cause}): try again.")
+        case _:
+            return SubagentError(f"{cause}.")
+
+
+def is_unknown_kind(error: kube.NotFound) -> bool:
+    # The answer for a missing object quotes its name, and the one for an unknown path does not.
+    return '"' not in str(error)

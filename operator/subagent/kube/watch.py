@@ -1,0 +1,110 @@
+"""A watch that outlives broken connections, expired history and restarts of the API server.
+
+It holds no objects. It reports changes, and says when some may have been missed: a reader then lists
+what it cares about, so a reader of one object never pays for thousands of others.
+"""
+
+import asyncio
+import json
+import random
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+
+import aiohttp
+
+from subagent.kube.client import METADATA_ONLY, Json, Kube
+from subagent.kube.errors import ApiError, KubeError, Unreachable, api_error
+from subagent.kube.resources import Resource
+
+# The server ends each request after this long, so a longer silence means a dead connection.
+_REQUEST_SECONDS = 60
+_TIMEOUT = aiohttp.ClientTimeout(connect=10, sock_read=_REQUEST_SECONDS + 15)
+_FIRST_PAUSE_SECONDS = 0.2
+_LONGEST_PAUSE_SECONDS = 5.0
+# An event is one line, and holds a whole object.
+_MAX_EVENT_BYTES = 16 * 2**20
+
+
+@dataclass(frozen=True)
+class Started:
+    """Every change from now on is reported. List now: earlier ones may have been missed."""
+
+
+@dataclass(frozen=True)
+class Changed:
+    object: Json
+    deleted: bool
+
+
+@dataclass(frozen=True)
+class Interrupted:
+    """The watch is down. It tries again, and Started follows when it is back."""
+
+    error: KubeError
+
+
+Event = Started | Changed | Interrupted
+
+
+def version_of(document: Json) -> int:
+    """Orders the objects and lists of one resource in time."""
+    return int(document["metadata"]["resourceVersion"])
+
+
+def pause_after(failures: int) -> float:
+    """Grows with each failure in a row, with jitter so that clients do not return all at once."""
+    longest = min(_FIRST_PAUSE_SECONDS * 2.0 ** min(failures, 10), _LONGEST_PAUSE_SECONDS)
+    return random.uniform(longest / 2, longest)
+
+
+async def watch(kube: Kube, resource: Resource, namespace: str | None) -> AsyncIterator[Event]:
+    """Yield events until cancelled. No error ends it: the reader decides which ones it can wait out."""
+    failures = 0
+    while True:
+        try:
+            path = resource.path(namespace)
+            version = await _current_version(kube, path)
+            async for event in _events_since(kube, path, version):
+                if isinstance(event, Changed):
+                    failures = 0
+                yield event
+        except KubeError as error:
+            if not _is_expired(error):
+                yield Interrupted(error)
+        except (ValueError, KeyError) as error:
+            yield Interrupted(
+                Unreachable(f"A watch was cut short or did not come from an API server: {error!r}")
+            )
+        await asyncio.sleep(pause_after(failures))
+        failures += 1
+
+
+def _is_expired(error: KubeError) -> bool:
+    return isinstance(error, ApiError) and error.status == 410
+
+
+async def _current_version(kube: Kube, path: str) -> int:
+    return version_of(
+        await kube.request("GET", path, params={"limit": "1"}, headers={"Accept": METADATA_ONLY})
+    )
+
+
+async def _events_since(kube: Kube, path: str, version: int) -> AsyncIterator[Started | Changed]:
+    params = {"watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": str(_REQUEST_SECONDS)}
+    started = False
+    while True:
+        params["resourceVersion"] = str(version)
+        async with kube.stream("GET", path, params=params, timeout=_TIMEOUT) as response:
+            if not started:
+                started = True
+                yield Started()
+            while line := await response.content.readline(max_line_length=_MAX_EVENT_BYTES):
+                event = json.loads(line)
+                kind, document = event["type"], event["object"]
+                if kind == "ERROR":
+                    raise api_error(document["code"], document["message"])
+                version = version_of(document)
+                if kind != "BOOKMARK":
+                    yield Changed(document, deleted=kind == "DELETED")
+        # A server that is shutting down ends each request at once.
+        await asyncio.sleep(_FIRST_PAUSE_SECONDS)
