@@ -1,0 +1,186 @@
+{{/*
+What the operator, the gateway and the dashboard have in common: ServiceAccount, Deployment, Service,
+PodDisruptionBudget and Ingress. Takes `root`, `component`, `args` and `env` (YAML lists as text), and the
+paths `liveness` and `readiness`; optionally `metricsPort`, and `publicPaths` for the Ingress. The rest comes from the component's values.
+*/}}
+{{- define "subagent.workload" -}}
+{{- $values := get .root.Values .component }}
+{{- $name := include "subagent.name" . }}
+{{- $service := $values.service | default dict }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {{- include "subagent.metadata" . | nindent 2 }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {{- include "subagent.metadata" . | nindent 2 }}
+spec:
+  replicas: {{ $values.replicas | int }}
+  revisionHistoryLimit: 3
+  strategy:
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+  selector:
+    matchLabels: {{- include "subagent.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- merge (include "subagent.selector" . | fromYaml) $values.podLabels | toYaml | nindent 8 }}
+      {{- with $values.podAnnotations }}
+      annotations: {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: {{ $name }}
+      enableServiceLinks: false
+      securityContext: {{- toYaml .root.Values.podSecurityContext | nindent 8 }}
+      {{- with .root.Values.imagePullSecrets }}
+      imagePullSecrets: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- range $field := list "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+      {{- with get $values $field }}
+      {{- dict $field . | toYaml | nindent 6 }}
+      {{- end }}
+      {{- end }}
+      topologySpreadConstraints:
+        {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+        - topologyKey: {{ . }}
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- include "subagent.selector" $ | nindent 14 }}
+        {{- end }}
+      containers:
+        - name: {{ .component }}
+          image: {{ include "subagent.image" .root | quote }}
+          imagePullPolicy: {{ .root.Values.image.pullPolicy }}
+          args:
+            - {{ .component }}
+            - --host=0.0.0.0
+            - --port=8080
+            {{- .args | trim | nindent 12 }}
+          env: {{- concat (fromYamlArray .env) $values.extraEnv | toYaml | nindent 12 }}
+          ports:
+            - {name: http, containerPort: 8080}
+            {{- with .metricsPort }}
+            - {name: metrics, containerPort: {{ . }}}
+            {{- end }}
+          startupProbe:
+            httpGet: {path: {{ .liveness }}, port: http}
+            periodSeconds: 1
+            timeoutSeconds: 5
+            failureThreshold: 300
+          livenessProbe:
+            httpGet: {path: {{ .liveness }}, port: http}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: {{ .readiness }}, port: http}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          {{- if ne .component "operator" }}
+          # Keeps serving until every node has stopped sending it new connections.
+          lifecycle:
+            preStop:
+              sleep: {seconds: 3}
+          {{- end }}
+          resources: {{- toYaml $values.resources | nindent 12 }}
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          volumeMounts:
+            - {name: tmp, mountPath: /tmp}
+      volumes:
+        - name: tmp
+          emptyDir: {sizeLimit: 256Mi}
+---
+apiVersion: v1
+kind: Service
+metadata: {{- include "subagent.metadata" (merge (dict "annotations" $service.annotations) .) | nindent 2 }}
+spec:
+  type: {{ $service.type | default "ClusterIP" }}
+  selector: {{- include "subagent.selector" . | nindent 4 }}
+  ports:
+    - name: http
+      port: {{ $service.port | default 8080 | int }}
+      targetPort: http
+      {{- with $service.nodePort }}
+      nodePort: {{ . | int }}
+      {{- end }}
+{{- if gt (int $values.replicas) 1 }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {{- include "subagent.metadata" . | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{- include "subagent.selector" . | nindent 6 }}
+{{- end }}
+{{- if ($values.ingress).enabled }}
+{{- with $values.ingress }}
+---
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata: {{- include "subagent.metadata" (merge (dict "annotations" .annotations) $) | nindent 2 }}
+spec:
+  {{- with .className }}
+  ingressClassName: {{ . | quote }}
+  {{- end }}
+  {{- if .tlsSecretName }}
+  tls:
+    - hosts: [{{ .host | quote }}]
+      secretName: {{ .tlsSecretName | quote }}
+  {{- end }}
+  rules:
+    - host: {{ required (printf "%s.ingress.host: an Ingress needs a host name" $.component) .host | quote }}
+      http:
+        paths:
+          {{- range $.publicPaths }}
+          - path: {{ . }}
+            pathType: Prefix
+            backend:
+              service:
+                name: {{ $name }}
+                port: {name: http}
+          {{- end }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/*
+Grants `rules` (a YAML list as text) to a component's ServiceAccount: in `namespaces`, or everywhere when
+`clusterWide` is true. With `unbound`, only the role is made.
+*/}}
+{{- define "subagent.role" -}}
+{{- $kind := ternary "ClusterRole" "Role" .clusterWide }}
+{{- range ternary (list "") .namespaces .clusterWide }}
+{{- $where := merge (dict "namespace" . "clusterScoped" $.clusterWide) $ }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+metadata: {{- include "subagent.metadata" $where | nindent 2 }}
+rules: {{- $.rules | trim | nindent 2 }}
+{{- if not $.unbound }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata: {{- include "subagent.metadata" $where | nindent 2 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ $kind }}
+  name: {{ include "subagent.name" $ }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ $.serviceAccount | default (include "subagent.name" $) }}
+    namespace: {{ $.root.Release.Namespace | quote }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* The same, wherever the operator serves runs. */}}
+{{- define "subagent.roleInRunNamespaces" -}}
+{{- include "subagent.role" (merge (pick .root.Values "clusterWide" "namespaces") .) }}
+{{- end }}

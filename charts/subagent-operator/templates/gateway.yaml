@@ -1,0 +1,82 @@
+{{- define "subagent.gateway.args" }}
+{{- $gateway := dict "root" . "component" "gateway" }}
+{{- $values := .Values.gateway }}
+- --metrics-port=9090
+- --log-json
+- --namespace={{ include "subagent.servedNamespace" $gateway }}
+{{- $service := include "subagent.name" $gateway }}
+{{- $qualified := printf "%s.%s" $service .Release.Namespace }}
+{{- $hosts := list $service $qualified (print $qualified ".svc") (print $qualified ".svc." .Values.clusterDomain) }}
+{{- range concat $hosts (list $values.ingress.host) $values.allowedHosts | compact | uniq }}
+- {{ print "--allowed-host=" . | quote }}
+{{- end }}
+{{- range $values.allowedOrigins }}
+- {{ print "--allowed-origin=" . | quote }}
+{{- end }}
+{{- range $flag, $text := dict
+      "profile" $values.profile
+      "chat-claim" $values.chatClaim
+      "dashboard-url" (include "subagent.dashboardURL" .) }}
+{{- if $text }}
+- {{ printf "--%s=%s" $flag $text | quote }}
+{{- end }}
+{{- end }}
+{{- range $flag, $number := dict
+      "default-budget-usd" $values.defaultBudgetUSD
+      "default-ttl-seconds" $values.defaultTTLSeconds
+      "max-runs-per-owner" $values.maxRunsPerOwner
+      "link-lifetime-seconds" $values.linkLifetimeSeconds }}
+{{- if not (kindIs "invalid" $number) }}
+{{- /* toJson, because templates print a million as 1e+06. */}}
+- --{{ $flag }}={{ toJson $number }}
+{{- end }}
+{{- end }}
+{{- range $flag, $on := dict
+      "require-user" $values.requireUser
+      "allow-caller-keys" $values.allowCallerKeys
+      "watch-only-links" $values.watchOnlyLinks
+      "no-auth" (not $values.auth) }}
+{{- if $on }}
+- --{{ $flag }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "subagent.gateway.env" }}
+{{- include "subagent.timeoutVariable" . }}
+{{- if .Values.gateway.auth }}
+{{ include "subagent.keyVariable" (dict "root" . "name" "MCP_API_KEY") }}
+{{- end }}
+{{- if include "subagent.dashboardURL" . }}
+{{ include "subagent.keyVariable" (dict "root" . "name" "SUBAGENT_LINK_KEY") }}
+{{- end }}
+{{- end }}
+
+{{- define "subagent.gateway.rules" }}
+- apiGroups: [subagent.dev]
+  resources: [subagentruns]
+  verbs: [get, list, watch, create, patch]
+- apiGroups: [subagent.dev]
+  resources: [subagentprofiles]
+  verbs: [get]
+{{- if .Values.gateway.allowCallerKeys }}
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [create, patch]
+{{- end }}
+{{- end }}
+
+{{- if .Values.gateway.enabled }}
+{{- $gateway := dict "root" . "component" "gateway" }}
+{{- include "subagent.workload" (merge (dict
+      "args" (include "subagent.gateway.args" .)
+      "env" (include "subagent.gateway.env" .)
+      "liveness" "/health"
+      "readiness" "/health"
+      "metricsPort" 9090
+      "publicPaths" (list "/mcp" "/health")) $gateway) }}
+{{- include "subagent.role" (merge (dict
+      "clusterWide" false
+      "namespaces" (list (include "subagent.servedNamespace" $gateway))
+      "rules" (include "subagent.gateway.rules" .)) $gateway) }}
+{{- end }}

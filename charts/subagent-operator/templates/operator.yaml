@@ -1,0 +1,94 @@
+{{- define "subagent.operator.args" }}
+{{- if .Values.clusterWide }}
+- --all-namespaces
+{{- else }}
+{{- range .Values.namespaces }}
+- --namespace={{ . }}
+{{- end }}
+{{- end }}
+- --lease-namespace={{ .Release.Namespace }}
+- --lease-name={{ include "subagent.prefix" . }}-operator
+- --log-format={{ .Values.operator.logFormat }}
+- --resync-seconds={{ .Values.operator.resyncSeconds | int }}
+{{- end }}
+
+{{- define "subagent.operator.rules" }}
+- apiGroups: [subagent.dev]
+  resources: [subagentruns]
+  verbs: [get, list, watch, delete]
+- apiGroups: [subagent.dev]
+  resources: [subagentprofiles]
+  verbs: [get, list, watch]
+- apiGroups: [subagent.dev]
+  resources: [subagentruns/status, subagentprofiles/status]
+  verbs: [patch]
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [""]
+  resources: [pods/exec]
+  verbs: [get, create]
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [list, create, update, delete]
+- apiGroups: [""]
+  resources: [persistentvolumeclaims]
+  verbs: [get, create, patch]
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create]
+- apiGroups: [networking.k8s.io]
+  resources: [networkpolicies]
+  verbs: [list, create, delete]
+{{- end }}
+
+{{- define "subagent.operator.leaseRules" }}
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [create]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [{{ include "subagent.prefix" . }}-operator]
+  verbs: [get, update]
+{{- end }}
+
+{{- if not (or .Values.clusterWide .Values.namespaces) }}
+{{- fail "namespaces: list at least one namespace for runs, or set clusterWide" }}
+{{- end }}
+{{- $operator := dict "root" . "component" "operator" }}
+{{- include "subagent.workload" (merge (dict
+      "args" (include "subagent.operator.args" .)
+      "env" (include "subagent.timeoutVariable" .)
+      "liveness" "/healthz"
+      "readiness" "/readyz") $operator) }}
+{{- include "subagent.roleInRunNamespaces" (merge (dict "rules" (include "subagent.operator.rules" .)) $operator) }}
+{{- include "subagent.role" (dict
+      "root" .
+      "component" "leader-election"
+      "serviceAccount" (include "subagent.name" $operator)
+      "clusterWide" false
+      "namespaces" (list .Release.Namespace)
+      "rules" (include "subagent.operator.leaseRules" .)) }}
+{{- if .Values.operator.networkPolicy.enabled }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: {{- include "subagent.metadata" $operator | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels: {{- include "subagent.selector" $operator | nindent 6 }}
+  policyTypes: [Ingress]
+  ingress:
+    - ports:
+        - port: http
+      from:
+        {{- with .Values.operator.networkPolicy.from }}
+        {{- toYaml . | nindent 8 }}
+        {{- else }}
+        # Any pod but a sandbox, so that Prometheus works wherever it runs.
+        - namespaceSelector: {}
+          podSelector:
+            matchExpressions:
+              - {key: app.kubernetes.io/managed-by, operator: NotIn, values: [subagent-operator]}
+        {{- end }}
+{{- end }}

@@ -1,0 +1,153 @@
+# Nobody publishes these images. `make push REGISTRY=...` builds both and prints the values to use.
+image:
+  repository: localhost/subagent-operator
+  tag: ""  # by default the chart's appVersion
+  digest: ""  # sha256:..., in place of the tag
+  pullPolicy: IfNotPresent
+# The default of profile.spec.image.
+sandboxImage:
+  repository: localhost/subagent-sandbox
+  tag: ""  # by default image.tag
+# For the chart's own pods. Sandboxes take profile.spec.imagePullSecrets.
+imagePullSecrets: []
+
+# Where runs live. The operator gets a Role in each. Who may create a run may read its namespace's
+# Secrets, so never list the release's own namespace.
+namespaces: [agents]
+# Create those that are missing, with Pod Security `restricted`. Uninstalling keeps them.
+createNamespaces: true
+# Serve runs in every namespace, with ClusterRoles. `namespaces` then only says where profiles go.
+clusterWide: false
+clusterDomain: cluster.local
+
+# The SubAgentProfile `default` in each of `namespaces`.
+profile:
+  create: true
+  # Any field of `kubectl explain subagentprofile.spec`, such as:
+  #   baseURL: http://litellm.llm:4000
+  #   credentialsSecretRef: {name: model}
+  #   warmPool: {size: 2}
+  spec: {}
+
+# The gateway's bearer key, the dashboard's login token and the key that signs links to a run.
+keys:
+  # A Secret in the release's namespace with MCP_API_KEY, SUBAGENT_DASHBOARD_TOKEN and SUBAGENT_LINK_KEY.
+  # Without one the chart generates them, and keeps them across upgrades. Tools that only render the
+  # chart (`helm template`, Argo CD) cannot keep them, and need this.
+  existingSecret: ""
+
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+
+operator:
+  replicas: 2  # one leads, the others stand by
+  logFormat: json  # or text
+  resyncSeconds: 120
+  # For runs whose spec and profile set no timeout.
+  fallbackTimeoutSeconds: 3600
+  networkPolicy:
+    enabled: true
+    # NetworkPolicy peers that may read /metrics. By default every pod but the sandboxes.
+    from: []
+  resources:
+    requests: {cpu: 50m, memory: 192Mi}
+    limits: {memory: 1Gi}
+  extraEnv: []
+  podLabels: {}
+  podAnnotations: {}
+  priorityClassName: ""
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+
+gateway:
+  enabled: true
+  replicas: 2
+  # Where it creates runs. By default the first of `namespaces`.
+  namespace: ""
+  # Host names that clients use, beside loopback, the Service's names and the Ingress's host.
+  allowedHosts: []
+  # Web pages that may call it from a browser.
+  allowedOrigins: []
+  # Require the bearer key. Turn it off only behind something else that authenticates.
+  auth: true
+  # Refuse calls that name no user.
+  requireUser: false
+  # Accept callers' own model keys. This lets the gateway create and patch Secrets in the runs' namespace.
+  allowCallerKeys: false
+  # The profile of its runs. By default `default`.
+  profile: ""
+  # A PersistentVolumeClaim on which each chat gets a folder.
+  chatClaim: ""
+  # Links to a run let their holder watch, but not take over or kill.
+  watchOnlyLinks: false
+  # Unset, these four take the defaults that `subagent gateway --help` shows.
+  defaultBudgetUSD: null  # 0: none
+  defaultTTLSeconds: null  # 0: keep runs
+  maxRunsPerOwner: null
+  linkLifetimeSeconds: null
+  service:
+    type: ClusterIP
+    port: 8080
+    annotations: {}
+  ingress:
+    enabled: false
+    className: ""
+    host: ""
+    tlsSecretName: ""
+    annotations: {}
+  resources:
+    requests: {cpu: 20m, memory: 160Mi}
+    limits: {memory: 512Mi}
+  extraEnv: []
+  podLabels: {}
+  podAnnotations: {}
+  priorityClassName: ""
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+
+dashboard:
+  enabled: true
+  replicas: 1
+  # The namespace that it shows. By default all with `clusterWide`, and otherwise the gateway's.
+  namespace: ""
+  # The address that browsers use; by default the Ingress's. With one, the gateway hands out signed links.
+  url: ""
+  service:
+    type: ClusterIP
+    port: 8080
+    annotations: {}
+  ingress:
+    enabled: false
+    className: ""
+    host: ""
+    tlsSecretName: ""
+    annotations: {}
+  resources:
+    requests: {cpu: 20m, memory: 160Mi}
+    limits: {memory: 512Mi}
+  extraEnv: []
+  podLabels: {}
+  podAnnotations: {}
+  priorityClassName: ""
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+
+monitoring:
+  # These two need the Prometheus Operator's CRDs.
+  serviceMonitor:
+    enabled: false
+    interval: 30s
+    labels: {}
+  alerts:
+    enabled: false
+    labels: {}
+  # A ConfigMap for Grafana's dashboard sidecar.
+  grafanaDashboard:
+    enabled: false
+    labels: {grafana_dashboard: "1"}
