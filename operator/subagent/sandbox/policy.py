@@ -1,0 +1,95 @@
+"""What a profile's sandboxes may reach, as the spec of a NetworkPolicy.
+
+Nothing comes in. Out go DNS, the public internet, the endpoints that the profile names, and its own rules.
+A policy selects by address or label, never by host name, so a private endpoint is recognised only by the
+form of its URL: an IP address, or the name of a Service.
+"""
+
+import ipaddress
+import re
+from typing import Any
+from urllib.parse import urlsplit
+
+from subagent.api import labels
+from subagent.api.profile import Profile
+
+Rule = dict[str, Any]
+
+PRIVATE_IPV4 = (
+    "10.0.0.0/8",
+    "100.64.0.0/10",  # shared address space: pods on some clouds, and Alibaba's metadata service
+    "168.63.129.16/32",  # Azure's host agent
+    "169.254.0.0/16",  # link-local, with most clouds' metadata services
+    "172.16.0.0/12",
+    "192.0.0.0/24",
+    "192.168.0.0/16",
+    "198.18.0.0/15",
+    "224.0.0.0/3",  # multicast and reserved, which GKE can use for pods
+)
+PUBLIC_IPV6 = "2000::/3"
+
+_LABEL = r"[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?"
+# SERVICE, SERVICE.NAMESPACE, or [POD.]SERVICE.NAMESPACE.svc[.CLUSTER_DOMAIN]
+_SERVICE = re.compile(rf"[^.]+(?:\.({_LABEL}))?|(?:[^.]+\.){{1,2}}({_LABEL})\.svc(?:\..*)?")
+
+
+def policy_spec(profile: Profile) -> dict[str, Any]:
+    """The spec but for its `podSelector`."""
+    rules = [*_dns(), _internet()]
+    for url in _endpoints(profile):
+        rule = _endpoint(url, profile.namespace)
+        if rule and rule not in rules:
+            rules.append(rule)
+    return {"policyTypes": ["Ingress", "Egress"], "egress": [*rules, *profile.spec.network.egress]}
+
+
+def _dns() -> list[Rule]:
+    def ports(port: int) -> list[Rule]:
+        return [{"protocol": protocol, "port": port} for protocol in ("UDP", "TCP")]
+
+    # To any address: a node-local cache is no pod, and listens where each cluster chooses.
+    return [{"ports": ports(53)}, {"to": [_namespace("openshift-dns")], "ports": ports(5353)}]
+
+
+def _internet() -> Rule:
+    ipv4 = {"cidr": "0.0.0.0/0", "except": list(PRIVATE_IPV4)}
+    return {"to": [{"ipBlock": ipv4}, {"ipBlock": {"cidr": PUBLIC_IPV6}}]}
+
+
+def _endpoints(profile: Profile) -> list[str]:
+    spec = profile.spec
+    urls = [
+        spec.base_url,
+        spec.mcp.url_template.replace("{baseURL}", spec.base_url),
+        *(server.url for server in spec.mcp.servers.values()),
+        *(credential.url_prefix for credential in spec.git.credentials),
+        spec.network.proxy_url,
+    ]
+    return sorted(url for url in urls if url)
+
+
+def _endpoint(url: str, own_namespace: str) -> Rule | None:
+    try:
+        parts = urlsplit(url)
+        host, port = parts.hostname or "", parts.port or (443 if parts.scheme == "https" else 80)
+    except ValueError:
+        return None  # such as a template with {name} in its port
+    try:
+        address = ipaddress.ip_network(host)
+    except ValueError:
+        return _service(host, own_namespace)
+    return {"to": [{"ipBlock": {"cidr": str(address)}}], "ports": [{"protocol": "TCP", "port": port}]}
+
+
+def _service(host: str, own_namespace: str) -> Rule | None:
+    found = _SERVICE.fullmatch(host)
+    if not found or host == "localhost":
+        return None
+    # A policy sees the pods and target port behind a Service. Its name tells neither, only their namespace.
+    no_sandbox = {"key": labels.MANAGED_BY, "operator": "NotIn", "values": [labels.OPERATOR_NAME]}
+    namespace = _namespace(found[1] or found[2] or own_namespace)
+    return {"to": [{**namespace, "podSelector": {"matchExpressions": [no_sandbox]}}]}
+
+
+def _namespace(name: str) -> Rule:
+    return {"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": name}}}
