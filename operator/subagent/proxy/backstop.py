@@ -1,0 +1,113 @@
+"""A limit on a run's tokens that needs no help from the agent's container.
+
+A request reserves the most that it could use, and is charged what the endpoint then reports. One that would
+start with the limit already reserved waits for those in flight. So however many run at once, the limit is
+passed by at most one request. What the endpoint does not report, as when a stream is dropped, is charged at
+its most.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from subagent.proxy.refusal import Refusal
+
+_INPUT_FIELDS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+_MAX_DOCUMENT_BYTES = 8 * 2**20
+# A gateway that gave up waiting has still been billed.
+_TIMEOUT_STATUSES = (408, 504, 524)
+
+
+class Meter:
+    """Reads one request's token usage from its response, as that passes."""
+
+    def __init__(self, request: bytes) -> None:
+        self._most_input = len(request)  # no token is shorter than a byte
+        self._most_output = _max_tokens(request)
+        self.most = self._most_input + self._most_output
+        self._billable = False
+        self._streamed = False
+        self._pending = b""
+        self._usage: dict[str, int] = {}
+        self._final = False
+
+    def sent(self) -> None:
+        self._billable = True
+
+    def answered(self, status: int, content_type: str) -> None:
+        self._billable = status < 300 or status in _TIMEOUT_STATUSES
+        self._streamed = content_type.startswith("text/event-stream")
+
+    def feed(self, data: bytes) -> None:
+        self._pending += data
+        if self._streamed:
+            *lines, self._pending = self._pending.split(b"\n")
+            for line in lines:
+                if line.startswith(b"data:") and b'"usage"' in line:
+                    self._read(line[len(b"data:") :])
+        if len(self._pending) > _MAX_DOCUMENT_BYTES:
+            self._pending = b""
+
+    def charge(self) -> int:
+        if not self._billable:
+            return 0
+        if not self._streamed:
+            self._read(self._pending)
+        used_input = sum(self._usage.get(name, 0) for name in _INPUT_FIELDS)
+        used_output = self._usage.get("output_tokens", 0) if self._final else self._most_output
+        return (used_input or self._most_input) + used_output
+
+    def _read(self, document: bytes) -> None:
+        with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError):
+            event = json.loads(document)
+            usage: dict[str, Any] = event.get("message", event)["usage"]
+            for name, count in usage.items():
+                if isinstance(count, int):
+                    self._usage[name] = max(count, self._usage.get(name, 0))
+            self._final = event["type"] != "message_start" and bool(usage.get("output_tokens"))
+
+
+def _max_tokens(request: bytes) -> int:
+    # Latin-1 leaves JSON's structure intact at one byte a character, and the hook drops all else as it goes.
+    try:
+        value = json.loads(request.decode("latin-1"), object_hook=lambda fields: fields.get("max_tokens"))
+    except (ValueError, RecursionError):
+        value = None
+    if not isinstance(value, int) or value < 0:
+        raise Refusal(400, "A model request must be uncompressed JSON with a whole number in max_tokens.")
+    return value
+
+
+class Backstop:
+    def __init__(self, limit: int, on_exhausted: Callable[[], None]) -> None:
+        self._limit = limit
+        self._on_exhausted = on_exhausted
+        self._settled = threading.Condition()
+        self._spent = 0
+        self._reserved = 0
+        self.exhausted = False
+
+    @contextlib.contextmanager
+    def admitting(self, meter: Meter) -> Iterator[None]:
+        with self._settled:
+            self._settled.wait_for(lambda: not self._spent < self._limit <= self._spent + self._reserved)
+            if self._spent >= self._limit:
+                self.exhausted = True
+                self._on_exhausted()
+                raise Refusal(
+                    402,
+                    f"The run has used {self._spent} tokens, and its limit is {self._limit}. "
+                    "Resume it with a higher maxTokens.",
+                )
+            self._reserved += meter.most
+        try:
+            yield
+        finally:
+            with self._settled:
+                self._reserved -= meter.most
+                self._spent += meter.charge()
+                self._settled.notify_all()

@@ -1,0 +1,103 @@
+"""The requests that a run may make, and the headers that go out with them.
+
+The table is keyed by the exact method and request target. Nothing is decoded, normalised or matched by
+prefix, so no spelling of a path can reach more than the table lists.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from enum import Enum
+from typing import NamedTuple
+from urllib.parse import SplitResult, urlsplit
+
+from subagent.proxy.refusal import Refusal
+from subagent.wire import credentials
+from subagent.wire.commands import Arm, Upstream
+from subagent.wire.layout import PROXY_GIT_PATH, PROXY_MCP_PREFIX, RECURSION_HEADER, USER_HEADER
+
+# Gateways take orders from headers (another user, another MCP server, another method), so only these pass.
+_AGENT_HEADERS = re.compile(
+    "accept|content-type|user-agent|traceparent|tracestate"
+    "|anthropic-(version|beta|dangerous-direct-browser-access)|x-app|x-client-request-id"
+    "|(x-stainless|x-claude-code|mcp)-[a-z0-9-]+|last-event-id|git-protocol|content-encoding"
+)
+
+
+class Kind(Enum):
+    MODEL = "model endpoint"
+    MCP = "MCP server"
+    GIT = "git server"
+
+
+class Route(NamedTuple):
+    kind: Kind
+    url: SplitResult
+    slot: str | None
+    identity: dict[str, str]  # headers that the agent can neither forge nor drop
+    metered: bool = False
+
+    def __str__(self) -> str:
+        return f"the {self.kind.value} at {self.url.scheme}://{self.url.netloc}"
+
+
+class Credential(NamedTuple):
+    headers: dict[str, str]
+    secrets: list[str]  # each form in which an upstream might echo it
+
+
+def build_table(arm: Arm) -> dict[tuple[str, str], Route]:
+    routes = arm.routes
+    user = {USER_HEADER: routes.user} if routes.user else {}
+    table = {}
+    for path, metered in (("/v1/messages", True), ("/v1/messages/count_tokens", False)):
+        for target in (path, f"{path}?beta=true"):
+            url = _below(routes.model, target)
+            table["POST", target] = Route(Kind.MODEL, url, routes.model.slot, user, metered)
+    for name, server in routes.mcp_servers.items():
+        route = Route(Kind.MCP, urlsplit(server.url), server.slot, {**user, RECURSION_HEADER: arm.run_uid})
+        for method in ("GET", "POST", "DELETE"):
+            table[method, PROXY_MCP_PREFIX + name] = route
+    if routes.git:
+        for service in ("git-upload-pack", "git-receive-pack"):
+            for method, target in (("GET", f"/info/refs?service={service}"), ("POST", f"/{service}")):
+                url = _below(routes.git, target)
+                table[method, PROXY_GIT_PATH + target] = Route(Kind.GIT, url, routes.git.slot, {})
+    return table
+
+
+def _below(upstream: Upstream, target: str) -> SplitResult:
+    base = urlsplit(upstream.url)
+    path, _, query = target.partition("?")
+    return base._replace(path=base.path.rstrip("/") + path, query="&".join(filter(None, [base.query, query])))
+
+
+def passed_on(headers: Iterable[tuple[str, str]]) -> dict[str, str]:
+    return {
+        name.lower(): value
+        for name, value in headers
+        if _AGENT_HEADERS.fullmatch(name.lower()) and value.isprintable()
+    }
+
+
+def read_credential(route: Route) -> Credential:
+    """Read anew for each request, so that a rotated Secret takes effect."""
+    if route.slot is None:
+        return Credential({}, [])
+    try:
+        if route.kind is Kind.GIT:
+            basic = credentials.git_authorization(route.slot)
+            return Credential(
+                {"authorization": basic}, [basic.split()[1], credentials.git_login(route.slot)[1]]
+            )
+        if route.kind is Kind.MCP:
+            kind, key = credentials.AUTH_TOKEN, credentials.mcp_token(route.slot)
+        else:
+            kind, key = credentials.model_credential(route.slot)
+    except credentials.CredentialError as error:
+        raise Refusal(403, str(error)) from None
+    except FileNotFoundError:
+        raise Refusal(503, f"The Secret for {route} is being replaced. Try again.", retry=True) from None
+    header = {"x-api-key": key} if kind == credentials.API_KEY else {"authorization": f"Bearer {key}"}
+    return Credential(header, [key])

@@ -1,0 +1,148 @@
+"""The agent's side: HTTP/1.1 on the pod's loopback."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import select
+import socket
+import socketserver
+import threading
+from collections.abc import Iterable, Iterator
+from http.server import BaseHTTPRequestHandler
+from typing import Any
+
+from subagent.proxy.forwarding import Request, forward
+from subagent.proxy.gate import Gate, Lines
+from subagent.proxy.refusal import Refusal
+from subagent.proxy.upstream import CHUNK_BYTES, Connections
+from subagent.wire.layout import PROXY_GIT_PATH
+
+MAX_OPEN_REQUESTS = 128
+_MAX_LINE_BYTES = 1024
+_BAD_FRAMING = "The request's body does not match its Content-Length or chunked Transfer-Encoding."
+
+
+class Server(socketserver.ThreadingTCPServer):
+    allow_reuse_address = True
+    daemon_threads = True
+    request_queue_size = MAX_OPEN_REQUESTS
+
+    def __init__(self, port: int, gate: Gate, connections: Connections) -> None:
+        self.gate = gate
+        self.connections = connections
+        self._places = threading.Semaphore(MAX_OPEN_REQUESTS)
+        super().__init__(("127.0.0.1", port), Handler)
+
+    @contextlib.contextmanager
+    def place(self) -> Iterator[None]:
+        if not self._places.acquire(blocking=False):
+            raise Refusal(429, f"{MAX_OPEN_REQUESTS} requests are open. Wait for one to end.", retry=True)
+        try:
+            yield
+        finally:
+            self._places.release()
+
+
+class Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+    server: Server
+
+    def handle(self) -> None:
+        self.lines = Lines()
+        watcher = threading.Thread(target=self._cut_on_hang_up, daemon=True)
+        watcher.start()
+        try:
+            with contextlib.suppress(ConnectionError):
+                super().handle()
+        finally:
+            with contextlib.suppress(OSError):
+                self.connection.shutdown(socket.SHUT_RDWR)
+            watcher.join()
+
+    def _cut_on_hang_up(self) -> None:
+        """An interrupted agent must stop the model too, even one that is sending nothing just now."""
+        poller = select.poll()
+        poller.register(self.connection, select.POLLRDHUP)
+        poller.poll()
+        self.lines.cut()
+
+    def _serve(self) -> None:
+        self._responding = False
+        body: Iterable[bytes] = ()
+        try:
+            length = self._length()
+            body = self._chunks() if length is None else self._exactly(length)
+            request = Request(self.command, self.path, self.headers.items(), length, body)
+            with self.server.place():
+                forward(request, self, self.server.gate.grant(), self.server.connections)
+        except Refusal as refusal:
+            self._refuse(refusal)
+        # Closing on unread data would reset the connection, and the answer with it.
+        with contextlib.suppress(Refusal):
+            for _ in body:
+                pass
+
+    do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = do_OPTIONS = do_CONNECT = _serve
+
+    def respond(self, status: int, headers: Iterable[tuple[str, str]], body: Iterable[bytes]) -> None:
+        self._responding = True
+        chunked = status != 204 and self.request_version == "HTTP/1.1"
+        self._send_head(
+            status, [*headers, ("transfer-encoding", "chunked") if chunked else ("connection", "close")]
+        )
+        for chunk in filter(None, body):
+            self.wfile.write(b"%x\r\n%b\r\n" % (len(chunk), chunk) if chunked else chunk)
+        if chunked:
+            self.wfile.write(b"0\r\n\r\n")
+
+    def _refuse(self, refusal: Refusal) -> None:
+        self.close_connection = True  # in mid-answer, that is how the agent learns that it is incomplete
+        if self.lines.is_cut:
+            return
+        path = self.path.partition("?")[0]
+        print(f"{self.command} {path!r:.200}: {refusal.status} {refusal.message}", flush=True)
+        if not self._responding:
+            headers, body = refusal.render(for_git=path.startswith(PROXY_GIT_PATH))
+            headers.update({"content-length": str(len(body)), "connection": "close"})
+            self._send_head(refusal.status, headers.items())
+            self.wfile.write(b"" if self.command == "HEAD" else body)
+
+    def _send_head(self, status: int, headers: Iterable[tuple[str, str]]) -> None:
+        self.send_response_only(status)
+        for name, value in headers:
+            self.send_header(name, value)
+        self.end_headers()
+
+    def _length(self) -> int | None:
+        """The upstream request is framed anew from this, so nothing can be smuggled behind the body."""
+        lengths = self.headers.get_all("content-length", [])
+        encodings = [value.lower() for value in self.headers.get_all("transfer-encoding", [])]
+        if encodings == ["chunked"] and not lengths:
+            return None
+        if encodings or not re.fullmatch("[0-9]{0,18}", ",".join(lengths)):
+            raise Refusal(400, _BAD_FRAMING)
+        return int("".join(lengths) or 0)
+
+    def _exactly(self, length: int) -> Iterator[bytes]:
+        while length:
+            chunk = self.rfile.read(min(length, CHUNK_BYTES))
+            if not chunk:
+                raise Refusal(400, _BAD_FRAMING)
+            length -= len(chunk)
+            yield chunk
+
+    def _chunks(self) -> Iterator[bytes]:
+        size = -1
+        while size:
+            head = re.fullmatch(rb"([0-9A-Fa-f]{1,15})(;.*)?\r\n", self.rfile.readline(_MAX_LINE_BYTES))
+            if not head:
+                raise Refusal(400, _BAD_FRAMING)
+            size = int(head[1], 16)
+            yield from self._exactly(size)
+            if self.rfile.read(2) != b"\r\n":
+                raise Refusal(400, _BAD_FRAMING)
+
+    def log_message(self, format: str, *args: Any) -> None:
+        """Only refusals are logged."""
