@@ -88,7 +88,12 @@ def build_content(step: Reply, request: Request) -> list[dict[str, Any]]:
 
 def stream(message: dict[str, Any]) -> Iterator[dict[str, Any]]:
     usage = message["usage"]
-    start = {**message, "content": [], "stop_reason": None, "usage": {**usage, "output_tokens": 1}}
+    start: dict[str, Any] = {
+        **message,
+        "content": [],
+        "stop_reason": None,
+        "usage": {**usage, "output_tokens": 1},
+    }
     yield {"type": "message_start", "message": start}
     for index, block in enumerate(message["content"]):
         if block["type"] == "text":

@@ -99,5 +99,7 @@ def dump(step: Step) -> dict[str, Any]:
 
 
 def load(data: dict[str, Any]) -> Step:
-    values = {name: Usage(**value) if name == "usage" else value for name, value in data.items()}
+    values = dict(data)
+    if "usage" in values:
+        values["usage"] = Usage(**values["usage"])
     return KINDS[values.pop("kind")](**values)
