@@ -1,0 +1,37 @@
+"""Generates manifests/install.yaml from the chart: `python -m hack.manifests`."""
+
+import yaml
+
+from hack import settings
+from hack.shell import run
+
+INSTALL = settings.ROOT / "manifests" / "install.yaml"
+
+# A published file can hold no key, which rules out the gateway and the dashboard. And kubectl refuses
+# a profile that is in the same file as its CRD.
+_LEFT_OUT = "gateway.enabled=false,dashboard.enabled=false,profile.create=false"
+_HEADER = """\
+# Generated from charts/subagent-operator by `make generate`.
+# The CRDs and the operator. docs/install.md says how to set the image, and how to add the gateway.
+# `kubectl delete -f` on this file deletes every run: see "Uninstall" in docs/operations.md.
+"""
+_SYSTEM_NAMESPACE = {
+    "apiVersion": "v1",
+    "kind": "Namespace",
+    "metadata": {
+        "name": settings.SYSTEM_NAMESPACE,
+        "labels": {"pod-security.kubernetes.io/enforce": "restricted"},
+    },
+}
+
+
+def render() -> str:
+    release = (settings.RELEASE, settings.CHART, "--namespace", settings.SYSTEM_NAMESPACE)
+    options = ("--include-crds", "--kube-version", settings.KUBERNETES_VERSION, "--set", _LEFT_OUT)
+    objects = filter(None, yaml.safe_load_all(run("helm", "template", *release, *options)))
+    # Dumped again, so that the file does not change with Helm's version.
+    return _HEADER + yaml.safe_dump_all([_SYSTEM_NAMESPACE, *objects], sort_keys=False, width=110)
+
+
+if __name__ == "__main__":
+    INSTALL.write_text(render())

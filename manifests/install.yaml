@@ -1,0 +1,2175 @@
+# Generated from charts/subagent-operator by `make generate`.
+# The CRDs and the operator. docs/install.md says how to set the image, and how to add the gateway.
+# `kubectl delete -f` on this file deletes every run: see "Uninstall" in docs/operations.md.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: subagent-system
+  labels:
+    pod-security.kubernetes.io/enforce: restricted
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: subagentprofiles.subagent.dev
+spec:
+  group: subagent.dev
+  scope: Namespaced
+  names:
+    kind: SubAgentProfile
+    plural: subagentprofiles
+    singular: subagentprofile
+    shortNames:
+    - sap
+    categories:
+    - subagent
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Warm
+      type: integer
+      jsonPath: .status.ready
+    - name: Running
+      type: integer
+      jsonPath: .status.running
+    - name: Queued
+      type: integer
+      jsonPath: .status.queued
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    - name: Image
+      type: string
+      jsonPath: .spec.image
+      priority: 1
+    schema:
+      openAPIV3Schema:
+        description: 'How runs in one namespace execute: image, model endpoint, credentials, limits and placement.'
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            properties:
+              image:
+                description: Any image with claude, tmux, git, bash and python3.
+                maxLength: 512
+                minLength: 1
+                pattern: ^\S+$
+                type: string
+              imagePullPolicy:
+                enum:
+                - Always
+                - IfNotPresent
+                - Never
+                type: string
+                description: As in a Pod.
+              baseURL:
+                description: The model endpoint, as in `ANTHROPIC_BASE_URL`.
+                maxLength: 2048
+                type: string
+                x-kubernetes-validations:
+                - message: must be an http:// or https:// URL
+                  rule: self.matches('^https?://[!-~]+$') && isURL(self) && url(self).getHostname() != ''
+                - message: 'must hold no user or password: reference a Secret instead'
+                  rule: '!self.matches(''^[a-z]+://[^/]*@'')'
+              credentialsSecretRef:
+                properties:
+                  name:
+                    description: A Secret in the same namespace.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                  key:
+                    maxLength: 253
+                    pattern: ^[A-Za-z0-9_-][A-Za-z0-9._-]*$
+                    type: string
+                    description: The key that holds the value, where it is neither a usual one nor the only one.
+                required:
+                - name
+                type: object
+                description: The model key, under `ANTHROPIC_AUTH_TOKEN` (a bearer token) or `ANTHROPIC_API_KEY`.
+              credentialsMode:
+                description: Proxy keeps credentials out of the agent's container. Env hands them to the agent,
+                  for providers that sign requests.
+                enum:
+                - Proxy
+                - Env
+                type: string
+              models:
+                properties:
+                  sonnet:
+                    maxLength: 256
+                    pattern: ^[A-Za-z0-9][A-Za-z0-9._:/@+\[\]-]*$
+                    type: string
+                    description: The id that `sonnet` stands for.
+                  opus:
+                    maxLength: 256
+                    pattern: ^[A-Za-z0-9][A-Za-z0-9._:/@+\[\]-]*$
+                    type: string
+                    description: The id that `opus` stands for.
+                  haiku:
+                    maxLength: 256
+                    pattern: ^[A-Za-z0-9][A-Za-z0-9._:/@+\[\]-]*$
+                    type: string
+                    description: The id that `haiku` stands for.
+                type: object
+                description: What the aliases stand for. By default Claude Code's own choice.
+              prices:
+                additionalProperties:
+                  properties:
+                    input:
+                      description: US dollars for a million input tokens.
+                      maximum: 100000
+                      minimum: 0
+                      type: number
+                    output:
+                      description: US dollars for a million output tokens.
+                      maximum: 100000
+                      minimum: 0
+                      type: number
+                    cacheRead:
+                      maximum: 100000
+                      minimum: 0
+                      type: number
+                      description: US dollars for a million tokens read from the cache. By default the input price.
+                    cacheWrite:
+                      maximum: 100000
+                      minimum: 0
+                      type: number
+                      description: US dollars for a million tokens written to the cache. By default the input price.
+                  required:
+                  - input
+                  - output
+                  type: object
+                description: Prices by model id or alias, for models that Claude Code does not know.
+                maxProperties: 64
+                type: object
+              mcp:
+                properties:
+                  urlTemplate:
+                    description: Where a server that is not in `servers` is.
+                    maxLength: 2048
+                    pattern: ^(\{baseURL\}|https?://[A-Za-z0-9._:{}\[\]-]+)(/[!-~]*)?$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must contain {name}
+                      rule: self.contains('{name}')
+                  servers:
+                    additionalProperties:
+                      properties:
+                        url:
+                          description: The server's Streamable HTTP endpoint.
+                          maxLength: 2048
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be an http:// or https:// URL
+                            rule: self.matches('^https?://[!-~]+$') && isURL(self) && url(self).getHostname() !=
+                              ''
+                          - message: 'must hold no user or password: reference a Secret instead'
+                            rule: '!self.matches(''^[a-z]+://[^/]*@'')'
+                        credentialsSecretRef:
+                          properties:
+                            name:
+                              description: A Secret in the same namespace.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                              type: string
+                            key:
+                              maxLength: 253
+                              pattern: ^[A-Za-z0-9_-][A-Za-z0-9._-]*$
+                              type: string
+                              description: The key that holds the value, where it is neither a usual one nor the
+                                only one.
+                          required:
+                          - name
+                          type: object
+                          description: 'A Secret with a bearer token under `token`. Without one, only a server at
+                            `baseURL`''s origin gets a token: the model key.'
+                      required:
+                      - url
+                      type: object
+                    description: Servers that are not behind the model gateway, by name.
+                    maxProperties: 32
+                    type: object
+                  allowed:
+                    items:
+                      maxLength: 64
+                      pattern: ^[A-Za-z0-9_-]{1,64}$
+                      type: string
+                    maxItems: 256
+                    type: array
+                    description: The only names that runs may use. Unset allows any.
+                  blocked:
+                    description: Names that runs may not use, in any letter case.
+                    items:
+                      maxLength: 64
+                      pattern: ^[A-Za-z0-9_-]{1,64}$
+                      type: string
+                    maxItems: 256
+                    type: array
+                type: object
+                description: Where MCP servers are, and which ones runs may use.
+              git:
+                properties:
+                  credentials:
+                    description: For runs that name no Secret of their own. The longest matching prefix wins.
+                    items:
+                      properties:
+                        urlPrefix:
+                          description: Repositories at or below this URL get the credential. Only whole path segments
+                            match.
+                          maxLength: 2048
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be an http:// or https:// URL
+                            rule: self.matches('^https?://[!-~]+$') && isURL(self) && url(self).getHostname() !=
+                              ''
+                          - message: 'must hold no user or password: reference a Secret instead'
+                            rule: '!self.matches(''^[a-z]+://[^/]*@'')'
+                        secretRef:
+                          properties:
+                            name:
+                              description: A Secret in the same namespace.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                              type: string
+                            key:
+                              maxLength: 253
+                              pattern: ^[A-Za-z0-9_-][A-Za-z0-9._-]*$
+                              type: string
+                              description: The key that holds the value, where it is neither a usual one nor the
+                                only one.
+                          required:
+                          - name
+                          type: object
+                          description: A Secret with `token` or `password`, and optionally `username`.
+                      required:
+                      - urlPrefix
+                      - secretRef
+                      type: object
+                    maxItems: 16
+                    type: array
+                type: object
+                description: Access to private repositories.
+              appendSystemPrompt:
+                maxLength: 65536
+                type: string
+                description: Added to Claude Code's system prompt.
+              env:
+                description: Variables for every agent, as in a Pod.
+                items:
+                  properties:
+                    name:
+                      description: The variable's name.
+                      maxLength: 253
+                      pattern: ^[A-Za-z_][A-Za-z0-9_.-]*$
+                      type: string
+                    value:
+                      maxLength: 32000
+                      pattern: ^[^\x00]*$
+                      type: string
+                      description: A literal value. `$(NAME)` expands as in a Pod.
+                    valueFrom:
+                      properties:
+                        secretKeyRef:
+                          properties:
+                            name:
+                              description: The object's name.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                              type: string
+                            key:
+                              description: The key that holds the value.
+                              maxLength: 253
+                              pattern: ^[A-Za-z0-9_-][A-Za-z0-9._-]*$
+                              type: string
+                            optional:
+                              type: boolean
+                              description: Start even if the object or key is missing.
+                          required:
+                          - name
+                          - key
+                          type: object
+                          description: A key of a Secret. The agent can read the value; status and logs mask it
+                            as a best effort.
+                        configMapKeyRef:
+                          properties:
+                            name:
+                              description: The object's name.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                              type: string
+                            key:
+                              description: The key that holds the value.
+                              maxLength: 253
+                              pattern: ^[A-Za-z0-9_-][A-Za-z0-9._-]*$
+                              type: string
+                            optional:
+                              type: boolean
+                              description: Start even if the object or key is missing.
+                          required:
+                          - name
+                          - key
+                          type: object
+                          description: A key of a ConfigMap.
+                        fieldRef:
+                          properties:
+                            fieldPath:
+                              description: A field of the sandbox pod, such as `metadata.name`.
+                              maxLength: 512
+                              type: string
+                          required:
+                          - fieldPath
+                          type: object
+                          description: A field of the pod.
+                      type: object
+                      x-kubernetes-validations:
+                      - message: must have exactly one of secretKeyRef, configMapKeyRef and fieldRef
+                        rule: '[has(self.secretKeyRef), has(self.configMapKeyRef), has(self.fieldRef)].exists_one(x,
+                          x)'
+                      description: Where the value comes from.
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: must not have both value and valueFrom
+                    rule: '!(has(self.value) && has(self.valueFrom))'
+                maxItems: 100
+                type: array
+              envFrom:
+                description: Whole Secrets or ConfigMaps as variables for every agent, as in a Pod.
+                items:
+                  properties:
+                    prefix:
+                      maxLength: 64
+                      pattern: ^[A-Za-z0-9_]*$
+                      type: string
+                      description: Put before each key.
+                    secretRef:
+                      properties:
+                        name:
+                          description: The object's name.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          type: string
+                        optional:
+                          type: boolean
+                          description: Start even if the object is missing.
+                      required:
+                      - name
+                      type: object
+                      description: All keys of a Secret. The agent can read the values; status and logs mask them
+                        as a best effort.
+                    configMapRef:
+                      properties:
+                        name:
+                          description: The object's name.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          type: string
+                        optional:
+                          type: boolean
+                          description: Start even if the object is missing.
+                      required:
+                      - name
+                      type: object
+                      description: All keys of a ConfigMap.
+                  type: object
+                  x-kubernetes-validations:
+                  - message: must have either secretRef or configMapRef
+                    rule: has(self.secretRef) != has(self.configMapRef)
+                maxItems: 16
+                type: array
+              defaults:
+                description: For the fields that a run leaves unset.
+                properties:
+                  model:
+                    maxLength: 256
+                    pattern: ^[A-Za-z0-9][A-Za-z0-9._:/@+\[\]-]*$
+                    type: string
+                    description: '`sonnet`, `opus` or `haiku` in any letter case, or a model id.'
+                  timeoutSeconds:
+                    maximum: 31536000
+                    minimum: 1
+                    type: integer
+                    description: 'Soft limit, from the agent''s start: the phase becomes TimedOut and the agent
+                      keeps working.'
+                  deadlineSeconds:
+                    maximum: 31536000
+                    minimum: 1
+                    type: integer
+                    description: 'Hard limit, from the agent''s start: the agent is stopped. By default four times
+                      the timeout, and at least 14400.'
+                  maxTurns:
+                    maximum: 1000000
+                    minimum: 1
+                    type: integer
+                    description: The run fails rather than make more model requests than this.
+                  maxBudgetUSD:
+                    minimum: 0
+                    exclusiveMinimum: true
+                    maximum: 1000000
+                    type: number
+                    description: The run fails once it has cost this many US dollars. The request that crosses the
+                      line is paid.
+                  maxTokens:
+                    maximum: 1000000000000
+                    minimum: 1
+                    type: integer
+                    description: Backstop on tokens of all kinds, cache reads included. The proxy enforces it whatever
+                      the agent does.
+                  keepAliveSeconds:
+                    maximum: 31536000
+                    minimum: 0
+                    type: integer
+                    description: How long the sandbox stays attachable after the run ends.
+                  ttlSecondsAfterFinished:
+                    maximum: 31536000
+                    minimum: 0
+                    type: integer
+                    description: How long after its end the run itself is deleted, with its volume. Unset keeps
+                      it.
+                type: object
+              limits:
+                properties:
+                  models:
+                    items:
+                      maxLength: 256
+                      pattern: ^[A-Za-z0-9][A-Za-z0-9._:/@+\[\]-]*$
+                      type: string
+                    maxItems: 64
+                    minItems: 1
+                    type: array
+                    description: The only models that runs may ask for.
+                  timeoutSeconds:
+                    maximum: 31536000
+                    minimum: 1
+                    type: integer
+                    description: The longest timeout.
+                  deadlineSeconds:
+                    maximum: 31536000
+                    minimum: 1
+                    type: integer
+                    description: The longest deadline.
+                  maxTurns:
+                    maximum: 1000000
+                    minimum: 1
+                    type: integer
+                    description: The most turns.
+                  maxBudgetUSD:
+                    minimum: 0
+                    exclusiveMinimum: true
+                    maximum: 1000000
+                    type: number
+                    description: The largest budget.
+                  maxTokens:
+                    maximum: 1000000000000
+                    minimum: 1
+                    type: integer
+                    description: The largest token backstop.
+                  keepAliveSeconds:
+                    maximum: 31536000
+                    minimum: 0
+                    type: integer
+                    description: The longest that a sandbox stays after its run.
+                type: object
+                description: Ceilings. A run that asks for more fails as InvalidSpec, and no default goes above
+                  them.
+              maxConcurrentRuns:
+                description: Further runs wait, first in first out. 0 holds all new runs.
+                maximum: 100000
+                minimum: 0
+                type: integer
+              startTimeoutSeconds:
+                description: A run fails if its agent has not started by then. Time in the queue does not count.
+                maximum: 31536000
+                minimum: 1
+                type: integer
+              warmPool:
+                properties:
+                  size:
+                    description: Idle sandboxes to keep ready. Each serves one run. They do not count toward `maxConcurrentRuns`.
+                    maximum: 500
+                    minimum: 0
+                    type: integer
+                type: object
+                description: Sandboxes that are started ahead of their runs.
+              storage:
+                properties:
+                  size:
+                    description: The size of each run's claim.
+                    maxLength: 32
+                    pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[kMGTP])?$
+                    type: string
+                  storageClassName:
+                    maxLength: 253
+                    type: string
+                    description: Its class. By default the cluster's.
+                required:
+                - size
+                type: object
+                description: Gives each run a claim, so that it can be resumed after its pod has gone. Such runs
+                  start cold.
+              network:
+                properties:
+                  policy:
+                    description: 'Give sandboxes a NetworkPolicy: no ingress; egress to DNS, the public internet
+                      and this profile''s endpoints.'
+                    type: boolean
+                  egress:
+                    description: More NetworkPolicy egress rules.
+                    items:
+                      x-kubernetes-preserve-unknown-fields: true
+                      type: object
+                    maxItems: 64
+                    type: array
+                  caBundle:
+                    properties:
+                      name:
+                        description: A ConfigMap in the same namespace.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                      key:
+                        description: The key that holds PEM certificates.
+                        maxLength: 253
+                        pattern: ^[A-Za-z0-9_-][A-Za-z0-9._-]*$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                    description: Private certificate authorities to trust beside the image's.
+                  proxyURL:
+                    maxLength: 2048
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be an http:// or https:// URL
+                      rule: self.matches('^https?://[!-~]+$') && isURL(self) && url(self).getHostname() != ''
+                    - message: 'must hold no user or password: reference a Secret instead'
+                      rule: '!self.matches(''^[a-z]+://[^/]*@'')'
+                    description: An outbound HTTP proxy for all the sandbox's traffic.
+                  noProxy:
+                    description: Hosts and domain suffixes that are reached directly.
+                    items:
+                      maxLength: 253
+                      pattern: ^[^\s,]+$
+                      type: string
+                    maxItems: 64
+                    type: array
+                type: object
+                description: What sandboxes can reach, and how.
+              resources:
+                properties:
+                  requests:
+                    additionalProperties:
+                      x-kubernetes-int-or-string: true
+                    description: As in a Pod.
+                    maxProperties: 16
+                    type: object
+                  limits:
+                    additionalProperties:
+                      x-kubernetes-int-or-string: true
+                    description: As in a Pod.
+                    maxProperties: 16
+                    type: object
+                type: object
+                description: For the agent's container. CPU and memory are bounded even where this leaves them out.
+              scratchSize:
+                description: The limit on each of the workspace (without a claim), the home directory and `/tmp`.
+                  Past it the pod is evicted.
+                maxLength: 32
+                pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[kMGTP])?$
+                type: string
+              runAsUser:
+                description: The user and group id of the sandbox's processes.
+                maximum: 2147483647
+                minimum: 1
+                type: integer
+              podLabels:
+                additionalProperties:
+                  maxLength: 63
+                  type: string
+                description: Added to sandbox pods.
+                maxProperties: 64
+                type: object
+              podAnnotations:
+                additionalProperties:
+                  maxLength: 16384
+                  type: string
+                description: Added to sandbox pods.
+                maxProperties: 64
+                type: object
+              runtimeClassName:
+                maxLength: 253
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                type: string
+                description: A RuntimeClass such as gVisor or Kata.
+              priorityClassName:
+                maxLength: 253
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                type: string
+                description: As in a Pod.
+              serviceAccountName:
+                maxLength: 253
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                type: string
+                description: For cloud workload identity. The sandbox never gets a Kubernetes token.
+              nodeSelector:
+                additionalProperties:
+                  maxLength: 63
+                  type: string
+                maxProperties: 64
+                type: object
+                description: As in a Pod.
+              tolerations:
+                items:
+                  x-kubernetes-preserve-unknown-fields: true
+                  type: object
+                maxItems: 64
+                type: array
+                description: As in a Pod.
+              affinity:
+                x-kubernetes-preserve-unknown-fields: true
+                type: object
+                description: As in a Pod.
+              imagePullSecrets:
+                items:
+                  properties:
+                    name:
+                      description: The object's name.
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                      type: string
+                  required:
+                  - name
+                  type: object
+                maxItems: 16
+                type: array
+                description: As in a Pod.
+            required:
+            - image
+            type: object
+            description: An edit applies to runs that have not yet started, and replaces the warm pool.
+          status:
+            properties:
+              ready:
+                description: Warm sandboxes that a run could claim now.
+                minimum: 0
+                type: integer
+              running:
+                description: Runs that hold one of the `maxConcurrentRuns` places.
+                minimum: 0
+                type: integer
+              queued:
+                description: Runs that wait for a place.
+                minimum: 0
+                type: integer
+              observedGeneration:
+                minimum: 0
+                type: integer
+                description: The generation of the spec that this status reflects.
+              conditions:
+                description: WarmPoolReady, when there is a pool.
+                items:
+                  properties:
+                    type:
+                      description: What the condition is about.
+                      maxLength: 64
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                      type: string
+                    reason:
+                      description: Why, in one word.
+                      maxLength: 64
+                      type: string
+                    message:
+                      description: Why, in a sentence.
+                      maxLength: 2048
+                      type: string
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      format: date-time
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - lastTransitionTime
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+            type: object
+            description: The profile's load.
+        required:
+        - spec
+        type: object
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: subagentruns.subagent.dev
+spec:
+  group: subagent.dev
+  scope: Namespaced
+  names:
+    kind: SubAgentRun
+    plural: subagentruns
+    singular: subagentrun
+    shortNames:
+    - sar
+    categories:
+    - subagent
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Phase
+      type: string
+      jsonPath: .status.phase
+    - name: Reason
+      type: string
+      jsonPath: .status.reason
+    - name: Model
+      type: string
+      jsonPath: .status.effective.model
+    - name: Turns
+      type: integer
+      jsonPath: .status.usage.turns
+    - name: Cost
+      type: number
+      jsonPath: .status.usage.costUSD
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    - name: Pod
+      type: string
+      jsonPath: .status.podName
+      priority: 1
+    - name: Description
+      type: string
+      jsonPath: .spec.description
+      priority: 1
+    schema:
+      openAPIV3Schema:
+        description: A task for Claude Code. It runs once, in its own sandbox pod, and the summary comes back in
+          status.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: The task and its limits. Only `cancel`, `timeoutSeconds`, `deadlineSeconds`, `keepAliveSeconds`
+              and `ttlSecondsAfterFinished` can be changed.
+            properties:
+              prompt:
+                description: The task. It reaches the model as text, never as a command.
+                maxLength: 262144
+                minLength: 1
+                type: string
+                x-kubernetes-validations:
+                - message: must not be blank
+                  rule: self.matches(r'[^\p{Z}\p{C}]')
+              description:
+                maxLength: 256
+                pattern: ^[^\x00-\x1f\x7f]*$
+                type: string
+                description: One line for lists.
+              resumeFrom:
+                maxLength: 253
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                type: string
+                description: An earlier run whose conversation and files this one continues, once that run has ended.
+              cancel:
+                type: boolean
+                description: Set to true to end the agent and all that it started. It cannot be taken back.
+              model:
+                maxLength: 256
+                pattern: ^[A-Za-z0-9][A-Za-z0-9._:/@+\[\]-]*$
+                type: string
+                description: '`sonnet`, `opus` or `haiku` in any letter case, or a model id.'
+              timeoutSeconds:
+                maximum: 31536000
+                minimum: 1
+                type: integer
+                description: 'Soft limit, from the agent''s start: the phase becomes TimedOut and the agent keeps
+                  working.'
+              deadlineSeconds:
+                maximum: 31536000
+                minimum: 1
+                type: integer
+                description: 'Hard limit, from the agent''s start: the agent is stopped. By default four times the
+                  timeout, and at least 14400.'
+              maxTurns:
+                maximum: 1000000
+                minimum: 1
+                type: integer
+                description: The run fails rather than make more model requests than this.
+              maxBudgetUSD:
+                minimum: 0
+                exclusiveMinimum: true
+                maximum: 1000000
+                type: number
+                description: The run fails once it has cost this many US dollars. The request that crosses the line
+                  is paid.
+              maxTokens:
+                maximum: 1000000000000
+                minimum: 1
+                type: integer
+                description: Backstop on tokens of all kinds, cache reads included. The proxy enforces it whatever
+                  the agent does.
+              keepAliveSeconds:
+                maximum: 31536000
+                minimum: 0
+                type: integer
+                description: How long the sandbox stays attachable after the run ends.
+              ttlSecondsAfterFinished:
+                maximum: 31536000
+                minimum: 0
+                type: integer
+                description: How long after its end the run itself is deleted, with its volume. Unset keeps it.
+              profile:
+                maxLength: 253
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                type: string
+                description: The SubAgentProfile that says how the run executes. By default `default`.
+              workingDirectory:
+                maxLength: 1024
+                pattern: ^/[^\x00-\x1f\x7f]*$
+                type: string
+                x-kubernetes-validations:
+                - message: must not contain '..'
+                  rule: '!self.matches(''(^|/)[.][.](/|$)'')'
+                description: Where the agent starts. By default `/workspace`, of which `/home/assistant` is a second
+                  name.
+              workspace:
+                properties:
+                  git:
+                    properties:
+                      url:
+                        description: The repository, over HTTP or HTTPS. It is cloned into `/workspace`.
+                        maxLength: 2048
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be an http:// or https:// URL
+                          rule: self.matches('^https?://[!-~]+$') && isURL(self) && url(self).getHostname() != ''
+                        - message: 'must hold no user or password: reference a Secret instead'
+                          rule: '!self.matches(''^[a-z]+://[^/]*@'')'
+                      ref:
+                        maxLength: 255
+                        pattern: ^[^\x00-\x20\x7f~^:?*\[\\/.-][^\x00-\x20\x7f~^:?*\[\\]*$
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a valid git reference name
+                          rule: '!self.matches(''[.][.]|//|/[.]|@[{]|([./]|[.]lock)$'')'
+                        description: The branch, tag or commit to start from. By default the repository's default
+                          branch.
+                      branch:
+                        maxLength: 255
+                        pattern: ^[^\x00-\x20\x7f~^:?*\[\\/.-][^\x00-\x20\x7f~^:?*\[\\]*$
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a valid git reference name
+                          rule: '!self.matches(''[.][.]|//|/[.]|@[{]|([./]|[.]lock)$'')'
+                        description: The branch that the agent works on and can push. By default `subagent/` and
+                          the pod's name.
+                      secretRef:
+                        properties:
+                          name:
+                            description: A Secret in the same namespace.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                          key:
+                            maxLength: 253
+                            pattern: ^[A-Za-z0-9_-][A-Za-z0-9._-]*$
+                            type: string
+                            description: The key that holds the value, where it is neither a usual one nor the only
+                              one.
+                        required:
+                        - name
+                        type: object
+                        description: A Secret with `token` or `password`, and optionally `username`. By default
+                          the profile's credentials for this URL.
+                    required:
+                    - url
+                    type: object
+                    description: A repository to work on.
+                  persistentVolumeClaim:
+                    properties:
+                      claimName:
+                        description: An existing PersistentVolumeClaim. It is never deleted.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                      subPath:
+                        maxLength: 512
+                        pattern: ^[^/\x00-\x1f][^\x00-\x1f]*$
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must not contain '..'
+                          rule: '!self.matches(''(^|/)[.][.](/|$)'')'
+                        description: The folder on the claim that becomes `/workspace`. By default its root.
+                    required:
+                    - claimName
+                    type: object
+                    description: Keeps the files and the conversation past the pod. By default the profile's `storage`,
+                      if any.
+                type: object
+                description: Where the files come from, and where they stay.
+              credentialsSecretRef:
+                properties:
+                  name:
+                    description: A Secret in the same namespace.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                  key:
+                    maxLength: 253
+                    pattern: ^[A-Za-z0-9_-][A-Za-z0-9._-]*$
+                    type: string
+                    description: The key that holds the value, where it is neither a usual one nor the only one.
+                required:
+                - name
+                type: object
+                description: A model key in place of the profile's, under `ANTHROPIC_AUTH_TOKEN` or `ANTHROPIC_API_KEY`.
+              env:
+                items:
+                  properties:
+                    name:
+                      description: The variable's name.
+                      maxLength: 253
+                      pattern: ^[A-Za-z_][A-Za-z0-9_.-]*$
+                      type: string
+                    value:
+                      maxLength: 32000
+                      pattern: ^[^\x00]*$
+                      type: string
+                      description: A literal value. `$(NAME)` expands as in a Pod.
+                    valueFrom:
+                      properties:
+                        secretKeyRef:
+                          properties:
+                            name:
+                              description: The object's name.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                              type: string
+                            key:
+                              description: The key that holds the value.
+                              maxLength: 253
+                              pattern: ^[A-Za-z0-9_-][A-Za-z0-9._-]*$
+                              type: string
+                            optional:
+                              type: boolean
+                              description: Start even if the object or key is missing.
+                          required:
+                          - name
+                          - key
+                          type: object
+                          description: A key of a Secret. The agent can read the value; status and logs mask it
+                            as a best effort.
+                        configMapKeyRef:
+                          properties:
+                            name:
+                              description: The object's name.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                              type: string
+                            key:
+                              description: The key that holds the value.
+                              maxLength: 253
+                              pattern: ^[A-Za-z0-9_-][A-Za-z0-9._-]*$
+                              type: string
+                            optional:
+                              type: boolean
+                              description: Start even if the object or key is missing.
+                          required:
+                          - name
+                          - key
+                          type: object
+                          description: A key of a ConfigMap.
+                        fieldRef:
+                          properties:
+                            fieldPath:
+                              description: A field of the sandbox pod, such as `metadata.name`.
+                              maxLength: 512
+                              type: string
+                          required:
+                          - fieldPath
+                          type: object
+                          description: A field of the pod.
+                      type: object
+                      x-kubernetes-validations:
+                      - message: must have exactly one of secretKeyRef, configMapKeyRef and fieldRef
+                        rule: '[has(self.secretKeyRef), has(self.configMapKeyRef), has(self.fieldRef)].exists_one(x,
+                          x)'
+                      description: Where the value comes from.
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: must not have both value and valueFrom
+                    rule: '!(has(self.value) && has(self.valueFrom))'
+                  - message: 'name is reserved: this variable routes credentials or drives the runner'
+                    rule: '!self.name.matches(''^((SUBAGENT_|ANTHROPIC_|MCP_AUTH_TOKEN|TMUX|CLAUDE_CODE_USE_).*|CLAUDE_CONFIG_DIR|CLAUDE_CODE_(SIMPLE|SAFE_MODE|OAUTH_TOKEN)|NODE_TLS_REJECT_UNAUTHORIZED|HOME|PATH|BASH_ENV|LD_PRELOAD|LD_AUDIT|(?i:(https?|all|no)_proxy))$'')'
+                maxItems: 100
+                type: array
+                description: Variables for the agent, as in a Pod. Names that route credentials or drive the runner
+                  are refused.
+              envFrom:
+                items:
+                  properties:
+                    prefix:
+                      maxLength: 64
+                      pattern: ^[A-Za-z0-9_]*$
+                      type: string
+                      description: Put before each key.
+                    secretRef:
+                      properties:
+                        name:
+                          description: The object's name.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          type: string
+                        optional:
+                          type: boolean
+                          description: Start even if the object is missing.
+                      required:
+                      - name
+                      type: object
+                      description: All keys of a Secret. The agent can read the values; status and logs mask them
+                        as a best effort.
+                    configMapRef:
+                      properties:
+                        name:
+                          description: The object's name.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          type: string
+                        optional:
+                          type: boolean
+                          description: Start even if the object is missing.
+                      required:
+                      - name
+                      type: object
+                      description: All keys of a ConfigMap.
+                  type: object
+                  x-kubernetes-validations:
+                  - message: must have either secretRef or configMapRef
+                    rule: has(self.secretRef) != has(self.configMapRef)
+                maxItems: 16
+                type: array
+                description: Whole Secrets or ConfigMaps as variables, as in a Pod. Reserved names among them are
+                  ignored.
+              requester:
+                properties:
+                  user:
+                    maxLength: 320
+                    pattern: ^[^\x00-\x1f\x7f]*$
+                    type: string
+                    description: An email address. It is the git author's, and goes upstream as `x-openwebui-user-email`.
+                  name:
+                    maxLength: 256
+                    pattern: ^[^\x00-\x1f\x7f]*$
+                    type: string
+                    description: The git author's name.
+                  chat:
+                    maxLength: 1024
+                    pattern: ^[^\x00-\x1f\x7f]*$
+                    type: string
+                    description: The conversation that asked. Where there is no user, the gateway shows the run
+                      only to it.
+                type: object
+                description: Who asked.
+              mcpServers:
+                items:
+                  maxLength: 64
+                  pattern: ^[A-Za-z0-9_-]{1,64}$
+                  type: string
+                  x-kubernetes-validations:
+                  - message: this server is blocked, because an agent could use it to start more agents
+                    rule: '!(self.lowerAscii() in [''docker_ai'', ''docker-ai''])'
+                maxItems: 32
+                type: array
+                description: The MCP servers whose tools the agent gets, by name. It gets no others.
+            required:
+            - prompt
+            type: object
+            x-kubernetes-validations:
+            - rule: 'has(self.prompt) ? has(oldSelf.prompt) && self.prompt == oldSelf.prompt : !has(oldSelf.prompt)'
+              fieldPath: .prompt
+              message: 'cannot be changed: create another run, with resumeFrom to continue this one'
+            - rule: 'has(self.description) ? has(oldSelf.description) && self.description == oldSelf.description
+                : !has(oldSelf.description)'
+              fieldPath: .description
+              message: 'cannot be changed: create another run, with resumeFrom to continue this one'
+            - rule: 'has(self.resumeFrom) ? has(oldSelf.resumeFrom) && self.resumeFrom == oldSelf.resumeFrom : !has(oldSelf.resumeFrom)'
+              fieldPath: .resumeFrom
+              message: 'cannot be changed: create another run, with resumeFrom to continue this one'
+            - rule: 'has(self.model) ? has(oldSelf.model) && self.model == oldSelf.model : !has(oldSelf.model)'
+              fieldPath: .model
+              message: 'cannot be changed: create another run, with resumeFrom to continue this one'
+            - rule: 'has(self.maxTurns) ? has(oldSelf.maxTurns) && self.maxTurns == oldSelf.maxTurns : !has(oldSelf.maxTurns)'
+              fieldPath: .maxTurns
+              message: 'cannot be changed: create another run, with resumeFrom to continue this one'
+            - rule: 'has(self.maxBudgetUSD) ? has(oldSelf.maxBudgetUSD) && self.maxBudgetUSD == oldSelf.maxBudgetUSD
+                : !has(oldSelf.maxBudgetUSD)'
+              fieldPath: .maxBudgetUSD
+              message: 'cannot be changed: create another run, with resumeFrom to continue this one'
+            - rule: 'has(self.maxTokens) ? has(oldSelf.maxTokens) && self.maxTokens == oldSelf.maxTokens : !has(oldSelf.maxTokens)'
+              fieldPath: .maxTokens
+              message: 'cannot be changed: create another run, with resumeFrom to continue this one'
+            - rule: 'has(self.profile) ? has(oldSelf.profile) && self.profile == oldSelf.profile : !has(oldSelf.profile)'
+              fieldPath: .profile
+              message: 'cannot be changed: create another run, with resumeFrom to continue this one'
+            - rule: 'has(self.workingDirectory) ? has(oldSelf.workingDirectory) && self.workingDirectory == oldSelf.workingDirectory
+                : !has(oldSelf.workingDirectory)'
+              fieldPath: .workingDirectory
+              message: 'cannot be changed: create another run, with resumeFrom to continue this one'
+            - rule: 'has(self.workspace) ? has(oldSelf.workspace) && self.workspace == oldSelf.workspace : !has(oldSelf.workspace)'
+              fieldPath: .workspace
+              message: 'cannot be changed: create another run, with resumeFrom to continue this one'
+            - rule: 'has(self.credentialsSecretRef) ? has(oldSelf.credentialsSecretRef) && self.credentialsSecretRef
+                == oldSelf.credentialsSecretRef : !has(oldSelf.credentialsSecretRef)'
+              fieldPath: .credentialsSecretRef
+              message: 'cannot be changed: create another run, with resumeFrom to continue this one'
+            - rule: 'has(self.env) ? has(oldSelf.env) && self.env == oldSelf.env : !has(oldSelf.env)'
+              fieldPath: .env
+              message: 'cannot be changed: create another run, with resumeFrom to continue this one'
+            - rule: 'has(self.envFrom) ? has(oldSelf.envFrom) && self.envFrom == oldSelf.envFrom : !has(oldSelf.envFrom)'
+              fieldPath: .envFrom
+              message: 'cannot be changed: create another run, with resumeFrom to continue this one'
+            - rule: 'has(self.requester) ? has(oldSelf.requester) && self.requester == oldSelf.requester : !has(oldSelf.requester)'
+              fieldPath: .requester
+              message: 'cannot be changed: create another run, with resumeFrom to continue this one'
+            - rule: 'has(self.mcpServers) ? has(oldSelf.mcpServers) && self.mcpServers == oldSelf.mcpServers : !has(oldSelf.mcpServers)'
+              fieldPath: .mcpServers
+              message: 'cannot be changed: create another run, with resumeFrom to continue this one'
+            - rule: '!has(oldSelf.cancel) || !oldSelf.cancel || (has(self.cancel) && self.cancel)'
+              fieldPath: .cancel
+              message: cannot be taken back
+          status:
+            properties:
+              phase:
+                enum:
+                - Pending
+                - Running
+                - TimedOut
+                - Succeeded
+                - Failed
+                - Cancelled
+                type: string
+                description: 'Succeeded, Failed and Cancelled are final and never change. TimedOut is not: the agent
+                  works on.'
+                x-kubernetes-validations:
+                - rule: self == oldSelf || !(oldSelf in ['Succeeded', 'Failed', 'Cancelled'])
+                  message: a final phase never changes
+              reason:
+                description: Why the run is in this phase, in one word. New reasons may be added.
+                maxLength: 64
+                type: string
+              message:
+                description: The cause and, where there is one, the cure.
+                maxLength: 1024
+                type: string
+              summary:
+                maxLength: 32768
+                type: string
+                description: The agent's answer, at most 32 KiB. For a failed or cancelled run, its latest text.
+              summaryTruncated:
+                description: The summary was cut. `subagent result` prints all of it while the sandbox lives.
+                type: boolean
+              timedOut:
+                description: The run outlasted its timeout. This stays true after a late answer.
+                type: boolean
+              activity:
+                maxLength: 200
+                type: string
+                description: What the agent is doing now.
+              recentActions:
+                items:
+                  properties:
+                    time:
+                      description: When it happened.
+                      format: date-time
+                      type: string
+                    text:
+                      description: What the agent said or did.
+                      maxLength: 200
+                      type: string
+                  required:
+                  - time
+                  - text
+                  type: object
+                maxItems: 20
+                type: array
+                description: The last things that the agent did, oldest first.
+              usage:
+                properties:
+                  turns:
+                    description: Model requests.
+                    maximum: 9007199254740992
+                    minimum: 0
+                    type: integer
+                  inputTokens:
+                    description: Input tokens that were not cached.
+                    maximum: 9007199254740992
+                    minimum: 0
+                    type: integer
+                  outputTokens:
+                    description: Output tokens.
+                    maximum: 9007199254740992
+                    minimum: 0
+                    type: integer
+                  cacheReadTokens:
+                    description: Input tokens read from the cache.
+                    maximum: 9007199254740992
+                    minimum: 0
+                    type: integer
+                  cacheWriteTokens:
+                    description: Input tokens written to the cache.
+                    maximum: 9007199254740992
+                    minimum: 0
+                    type: integer
+                  costUSD:
+                    maximum: 1000000000.0
+                    minimum: 0
+                    type: number
+                    description: 'US dollars. Absent when the model''s prices are unknown: state them in the profile''s
+                      `prices`.'
+                type: object
+                description: What this run has used, as its sandbox reports it.
+              effective:
+                properties:
+                  profile:
+                    description: The profile.
+                    maxLength: 255
+                    type: string
+                  model:
+                    description: The model.
+                    maxLength: 256
+                    pattern: ^[A-Za-z0-9][A-Za-z0-9._:/@+\[\]-]*$
+                    type: string
+                  timeoutSeconds:
+                    description: The soft limit.
+                    maximum: 31536000
+                    minimum: 1
+                    type: integer
+                  deadlineSeconds:
+                    description: The hard limit.
+                    maximum: 31536000
+                    minimum: 1
+                    type: integer
+                  startTimeoutSeconds:
+                    description: How long the start may take.
+                    maximum: 31536000
+                    minimum: 1
+                    type: integer
+                  maxTurns:
+                    maximum: 1000000
+                    minimum: 1
+                    type: integer
+                    description: The limit on model requests.
+                  maxBudgetUSD:
+                    minimum: 0
+                    exclusiveMinimum: true
+                    maximum: 1000000
+                    type: number
+                    description: The limit on cost.
+                  maxTokens:
+                    description: The backstop on tokens.
+                    maximum: 1000000000000
+                    minimum: 1
+                    type: integer
+                  keepAliveSeconds:
+                    description: How long the sandbox stays after the end.
+                    maximum: 31536000
+                    minimum: 0
+                    type: integer
+                  ttlSecondsAfterFinished:
+                    maximum: 31536000
+                    minimum: 0
+                    type: integer
+                    description: How long the run stays after the end.
+                required:
+                - profile
+                - model
+                - timeoutSeconds
+                - deadlineSeconds
+                - startTimeoutSeconds
+                - maxTokens
+                - keepAliveSeconds
+                type: object
+                description: The settings after the profile's defaults and ceilings. Present once the run has left
+                  the queue.
+              git:
+                properties:
+                  branch:
+                    description: The branch that is checked out.
+                    maxLength: 255
+                    type: string
+                  commit:
+                    description: Its latest commit.
+                    maxLength: 255
+                    type: string
+                  filesChanged:
+                    description: Files that differ from the commit that was cloned, uncommitted and new ones included.
+                    maximum: 9007199254740992
+                    minimum: 0
+                    type: integer
+                  insertions:
+                    description: Lines added.
+                    maximum: 9007199254740992
+                    minimum: 0
+                    type: integer
+                  deletions:
+                    description: Lines removed.
+                    maximum: 9007199254740992
+                    minimum: 0
+                    type: integer
+                required:
+                - branch
+                - commit
+                type: object
+                description: The work in the repository.
+              sessionId:
+                maxLength: 255
+                type: string
+                description: Claude Code's session.
+              podName:
+                maxLength: 255
+                type: string
+                description: The sandbox pod.
+              podUID:
+                maxLength: 255
+                type: string
+                description: Recorded before the agent is started. The run is never started in any other pod.
+              warmStart:
+                type: boolean
+                description: 'The pod was already running: from the warm pool, or the resumed run''s.'
+              configMapName:
+                maxLength: 255
+                type: string
+                description: The ConfigMap that holds `mcp.json`.
+              claimName:
+                maxLength: 255
+                type: string
+                description: The PersistentVolumeClaim that was made from the profile's `storage`. It is deleted
+                  with the run.
+              attachCommand:
+                maxLength: 1024
+                type: string
+                description: Opens the agent's terminal. Absent once the sandbox has gone.
+              inherited:
+                properties:
+                  profile:
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                    description: The SubAgentProfile that says how the run executes. By default `default`.
+                  workingDirectory:
+                    maxLength: 1024
+                    pattern: ^/[^\x00-\x1f\x7f]*$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must not contain '..'
+                      rule: '!self.matches(''(^|/)[.][.](/|$)'')'
+                    description: Where the agent starts. By default `/workspace`, of which `/home/assistant` is
+                      a second name.
+                  workspace:
+                    properties:
+                      git:
+                        properties:
+                          url:
+                            description: The repository, over HTTP or HTTPS. It is cloned into `/workspace`.
+                            maxLength: 2048
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be an http:// or https:// URL
+                              rule: self.matches('^https?://[!-~]+$') && isURL(self) && url(self).getHostname()
+                                != ''
+                            - message: 'must hold no user or password: reference a Secret instead'
+                              rule: '!self.matches(''^[a-z]+://[^/]*@'')'
+                          ref:
+                            maxLength: 255
+                            pattern: ^[^\x00-\x20\x7f~^:?*\[\\/.-][^\x00-\x20\x7f~^:?*\[\\]*$
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a valid git reference name
+                              rule: '!self.matches(''[.][.]|//|/[.]|@[{]|([./]|[.]lock)$'')'
+                            description: The branch, tag or commit to start from. By default the repository's default
+                              branch.
+                          branch:
+                            maxLength: 255
+                            pattern: ^[^\x00-\x20\x7f~^:?*\[\\/.-][^\x00-\x20\x7f~^:?*\[\\]*$
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a valid git reference name
+                              rule: '!self.matches(''[.][.]|//|/[.]|@[{]|([./]|[.]lock)$'')'
+                            description: The branch that the agent works on and can push. By default `subagent/`
+                              and the pod's name.
+                          secretRef:
+                            properties:
+                              name:
+                                description: A Secret in the same namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                type: string
+                              key:
+                                maxLength: 253
+                                pattern: ^[A-Za-z0-9_-][A-Za-z0-9._-]*$
+                                type: string
+                                description: The key that holds the value, where it is neither a usual one nor the
+                                  only one.
+                            required:
+                            - name
+                            type: object
+                            description: A Secret with `token` or `password`, and optionally `username`. By default
+                              the profile's credentials for this URL.
+                        required:
+                        - url
+                        type: object
+                        description: A repository to work on.
+                      persistentVolumeClaim:
+                        properties:
+                          claimName:
+                            description: An existing PersistentVolumeClaim. It is never deleted.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                          subPath:
+                            maxLength: 512
+                            pattern: ^[^/\x00-\x1f][^\x00-\x1f]*$
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must not contain '..'
+                              rule: '!self.matches(''(^|/)[.][.](/|$)'')'
+                            description: The folder on the claim that becomes `/workspace`. By default its root.
+                        required:
+                        - claimName
+                        type: object
+                        description: Keeps the files and the conversation past the pod. By default the profile's
+                          `storage`, if any.
+                    type: object
+                    description: Where the files come from, and where they stay.
+                  credentialsSecretRef:
+                    properties:
+                      name:
+                        description: A Secret in the same namespace.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                      key:
+                        maxLength: 253
+                        pattern: ^[A-Za-z0-9_-][A-Za-z0-9._-]*$
+                        type: string
+                        description: The key that holds the value, where it is neither a usual one nor the only
+                          one.
+                    required:
+                    - name
+                    type: object
+                    description: A model key in place of the profile's, under `ANTHROPIC_AUTH_TOKEN` or `ANTHROPIC_API_KEY`.
+                  env:
+                    items:
+                      properties:
+                        name:
+                          description: The variable's name.
+                          maxLength: 253
+                          pattern: ^[A-Za-z_][A-Za-z0-9_.-]*$
+                          type: string
+                        value:
+                          maxLength: 32000
+                          pattern: ^[^\x00]*$
+                          type: string
+                          description: A literal value. `$(NAME)` expands as in a Pod.
+                        valueFrom:
+                          properties:
+                            secretKeyRef:
+                              properties:
+                                name:
+                                  description: The object's name.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                  type: string
+                                key:
+                                  description: The key that holds the value.
+                                  maxLength: 253
+                                  pattern: ^[A-Za-z0-9_-][A-Za-z0-9._-]*$
+                                  type: string
+                                optional:
+                                  type: boolean
+                                  description: Start even if the object or key is missing.
+                              required:
+                              - name
+                              - key
+                              type: object
+                              description: A key of a Secret. The agent can read the value; status and logs mask
+                                it as a best effort.
+                            configMapKeyRef:
+                              properties:
+                                name:
+                                  description: The object's name.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                  type: string
+                                key:
+                                  description: The key that holds the value.
+                                  maxLength: 253
+                                  pattern: ^[A-Za-z0-9_-][A-Za-z0-9._-]*$
+                                  type: string
+                                optional:
+                                  type: boolean
+                                  description: Start even if the object or key is missing.
+                              required:
+                              - name
+                              - key
+                              type: object
+                              description: A key of a ConfigMap.
+                            fieldRef:
+                              properties:
+                                fieldPath:
+                                  description: A field of the sandbox pod, such as `metadata.name`.
+                                  maxLength: 512
+                                  type: string
+                              required:
+                              - fieldPath
+                              type: object
+                              description: A field of the pod.
+                          type: object
+                          x-kubernetes-validations:
+                          - message: must have exactly one of secretKeyRef, configMapKeyRef and fieldRef
+                            rule: '[has(self.secretKeyRef), has(self.configMapKeyRef), has(self.fieldRef)].exists_one(x,
+                              x)'
+                          description: Where the value comes from.
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-validations:
+                      - message: must not have both value and valueFrom
+                        rule: '!(has(self.value) && has(self.valueFrom))'
+                      - message: 'name is reserved: this variable routes credentials or drives the runner'
+                        rule: '!self.name.matches(''^((SUBAGENT_|ANTHROPIC_|MCP_AUTH_TOKEN|TMUX|CLAUDE_CODE_USE_).*|CLAUDE_CONFIG_DIR|CLAUDE_CODE_(SIMPLE|SAFE_MODE|OAUTH_TOKEN)|NODE_TLS_REJECT_UNAUTHORIZED|HOME|PATH|BASH_ENV|LD_PRELOAD|LD_AUDIT|(?i:(https?|all|no)_proxy))$'')'
+                    maxItems: 100
+                    type: array
+                    description: Variables for the agent, as in a Pod. Names that route credentials or drive the
+                      runner are refused.
+                  envFrom:
+                    items:
+                      properties:
+                        prefix:
+                          maxLength: 64
+                          pattern: ^[A-Za-z0-9_]*$
+                          type: string
+                          description: Put before each key.
+                        secretRef:
+                          properties:
+                            name:
+                              description: The object's name.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                              type: string
+                            optional:
+                              type: boolean
+                              description: Start even if the object is missing.
+                          required:
+                          - name
+                          type: object
+                          description: All keys of a Secret. The agent can read the values; status and logs mask
+                            them as a best effort.
+                        configMapRef:
+                          properties:
+                            name:
+                              description: The object's name.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                              type: string
+                            optional:
+                              type: boolean
+                              description: Start even if the object is missing.
+                          required:
+                          - name
+                          type: object
+                          description: All keys of a ConfigMap.
+                      type: object
+                      x-kubernetes-validations:
+                      - message: must have either secretRef or configMapRef
+                        rule: has(self.secretRef) != has(self.configMapRef)
+                    maxItems: 16
+                    type: array
+                    description: Whole Secrets or ConfigMaps as variables, as in a Pod. Reserved names among them
+                      are ignored.
+                  requester:
+                    properties:
+                      user:
+                        maxLength: 320
+                        pattern: ^[^\x00-\x1f\x7f]*$
+                        type: string
+                        description: An email address. It is the git author's, and goes upstream as `x-openwebui-user-email`.
+                      name:
+                        maxLength: 256
+                        pattern: ^[^\x00-\x1f\x7f]*$
+                        type: string
+                        description: The git author's name.
+                      chat:
+                        maxLength: 1024
+                        pattern: ^[^\x00-\x1f\x7f]*$
+                        type: string
+                        description: The conversation that asked. Where there is no user, the gateway shows the
+                          run only to it.
+                    type: object
+                    description: Who asked.
+                  mcpServers:
+                    items:
+                      maxLength: 64
+                      pattern: ^[A-Za-z0-9_-]{1,64}$
+                      type: string
+                      x-kubernetes-validations:
+                      - message: this server is blocked, because an agent could use it to start more agents
+                        rule: '!(self.lowerAscii() in [''docker_ai'', ''docker-ai''])'
+                    maxItems: 32
+                    type: array
+                    description: The MCP servers whose tools the agent gets, by name. It gets no others.
+                  model:
+                    maxLength: 256
+                    pattern: ^[A-Za-z0-9][A-Za-z0-9._:/@+\[\]-]*$
+                    type: string
+                    description: The earlier run's model.
+                type: object
+                description: What this run took from the one that it resumes, so that it no longer depends on that
+                  one.
+              resumedBy:
+                maxLength: 255
+                type: string
+                description: The run that continues this one.
+              queueOrder:
+                minimum: 0
+                type: integer
+                description: Orders queued runs that were created in the same second.
+              waitingSince:
+                format: date-time
+                type: string
+                description: When the start timeout began to count.
+              startTime:
+                format: date-time
+                type: string
+                description: When the agent started. The timeout and the deadline count from here.
+              completionTime:
+                format: date-time
+                type: string
+                description: When the run ended.
+              observedGeneration:
+                maximum: 9007199254740992
+                minimum: 0
+                type: integer
+                description: The generation of the spec that this status reflects.
+              conditions:
+                description: Started, TimedOut, TakenOver, MCPServersReady, Finished and Succeeded.
+                items:
+                  properties:
+                    type:
+                      description: What the condition is about.
+                      maxLength: 64
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                      type: string
+                    reason:
+                      description: Why, in one word.
+                      maxLength: 64
+                      type: string
+                    message:
+                      description: Why, in a sentence.
+                      maxLength: 2048
+                      type: string
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      format: date-time
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - lastTransitionTime
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+            type: object
+            description: What became of the run.
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - rule: '!has(self.spec.resumeFrom) || self.spec.resumeFrom != self.metadata.name'
+          fieldPath: .spec.resumeFrom
+          message: must name another run
+---
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: agents
+  labels:
+    pod-security.kubernetes.io/enforce: restricted
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: subagent-operator
+  namespace: subagent-system
+  labels:
+    app.kubernetes.io/name: subagent-operator
+    app.kubernetes.io/instance: subagent
+    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/component: operator
+spec:
+  podSelector:
+    matchLabels:
+      app.kubernetes.io/name: subagent-operator
+      app.kubernetes.io/instance: subagent
+      app.kubernetes.io/component: operator
+  policyTypes:
+  - Ingress
+  ingress:
+  - ports:
+    - port: http
+    from:
+    - namespaceSelector: {}
+      podSelector:
+        matchExpressions:
+        - key: app.kubernetes.io/managed-by
+          operator: NotIn
+          values:
+          - subagent-operator
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: subagent-operator
+  namespace: subagent-system
+  labels:
+    app.kubernetes.io/name: subagent-operator
+    app.kubernetes.io/instance: subagent
+    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/component: operator
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: subagent-operator
+      app.kubernetes.io/instance: subagent
+      app.kubernetes.io/component: operator
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: subagent-operator
+  namespace: subagent-system
+  labels:
+    app.kubernetes.io/name: subagent-operator
+    app.kubernetes.io/instance: subagent
+    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/component: operator
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: subagent-operator
+  namespace: agents
+  labels:
+    app.kubernetes.io/name: subagent-operator
+    app.kubernetes.io/instance: subagent
+    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/component: operator
+rules:
+- apiGroups:
+  - subagent.dev
+  resources:
+  - subagentruns
+  verbs:
+  - get
+  - list
+  - watch
+  - delete
+- apiGroups:
+  - subagent.dev
+  resources:
+  - subagentprofiles
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - subagent.dev
+  resources:
+  - subagentruns/status
+  - subagentprofiles/status
+  verbs:
+  - patch
+- apiGroups:
+  - ''
+  resources:
+  - pods
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - patch
+  - delete
+- apiGroups:
+  - ''
+  resources:
+  - pods/exec
+  verbs:
+  - get
+  - create
+- apiGroups:
+  - ''
+  resources:
+  - configmaps
+  verbs:
+  - list
+  - create
+  - update
+  - delete
+- apiGroups:
+  - ''
+  resources:
+  - persistentvolumeclaims
+  verbs:
+  - get
+  - create
+  - patch
+- apiGroups:
+  - ''
+  resources:
+  - events
+  verbs:
+  - create
+- apiGroups:
+  - networking.k8s.io
+  resources:
+  - networkpolicies
+  verbs:
+  - list
+  - create
+  - delete
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: subagent-leader-election
+  namespace: subagent-system
+  labels:
+    app.kubernetes.io/name: subagent-operator
+    app.kubernetes.io/instance: subagent
+    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/component: leader-election
+rules:
+- apiGroups:
+  - coordination.k8s.io
+  resources:
+  - leases
+  verbs:
+  - create
+- apiGroups:
+  - coordination.k8s.io
+  resources:
+  - leases
+  resourceNames:
+  - subagent-operator
+  verbs:
+  - get
+  - update
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: subagent-viewer
+  namespace: agents
+  labels:
+    app.kubernetes.io/name: subagent-operator
+    app.kubernetes.io/instance: subagent
+    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/component: viewer
+rules:
+- apiGroups:
+  - subagent.dev
+  resources:
+  - subagentruns
+  - subagentprofiles
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ''
+  resources:
+  - pods
+  - events
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ''
+  resources:
+  - pods/log
+  verbs:
+  - get
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: subagent-user
+  namespace: agents
+  labels:
+    app.kubernetes.io/name: subagent-operator
+    app.kubernetes.io/instance: subagent
+    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/component: user
+rules:
+- apiGroups:
+  - subagent.dev
+  resources:
+  - subagentruns
+  - subagentprofiles
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ''
+  resources:
+  - pods
+  - events
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ''
+  resources:
+  - pods/log
+  verbs:
+  - get
+- apiGroups:
+  - subagent.dev
+  resources:
+  - subagentruns
+  verbs:
+  - create
+  - update
+  - patch
+  - delete
+- apiGroups:
+  - ''
+  resources:
+  - pods/exec
+  verbs:
+  - get
+  - create
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: subagent-operator
+  namespace: agents
+  labels:
+    app.kubernetes.io/name: subagent-operator
+    app.kubernetes.io/instance: subagent
+    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/component: operator
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: subagent-operator
+subjects:
+- kind: ServiceAccount
+  name: subagent-operator
+  namespace: subagent-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: subagent-leader-election
+  namespace: subagent-system
+  labels:
+    app.kubernetes.io/name: subagent-operator
+    app.kubernetes.io/instance: subagent
+    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/component: leader-election
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: subagent-leader-election
+subjects:
+- kind: ServiceAccount
+  name: subagent-operator
+  namespace: subagent-system
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: subagent-operator
+  namespace: subagent-system
+  labels:
+    app.kubernetes.io/name: subagent-operator
+    app.kubernetes.io/instance: subagent
+    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/component: operator
+spec:
+  type: ClusterIP
+  selector:
+    app.kubernetes.io/name: subagent-operator
+    app.kubernetes.io/instance: subagent
+    app.kubernetes.io/component: operator
+  ports:
+  - name: http
+    port: 8080
+    targetPort: http
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: subagent-operator
+  namespace: subagent-system
+  labels:
+    app.kubernetes.io/name: subagent-operator
+    app.kubernetes.io/instance: subagent
+    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/component: operator
+spec:
+  replicas: 2
+  revisionHistoryLimit: 3
+  strategy:
+    rollingUpdate:
+      maxSurge: 1
+      maxUnavailable: 0
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: subagent-operator
+      app.kubernetes.io/instance: subagent
+      app.kubernetes.io/component: operator
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: operator
+        app.kubernetes.io/instance: subagent
+        app.kubernetes.io/name: subagent-operator
+    spec:
+      serviceAccountName: subagent-operator
+      enableServiceLinks: false
+      securityContext:
+        runAsGroup: 65532
+        runAsNonRoot: true
+        runAsUser: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      topologySpreadConstraints:
+      - topologyKey: kubernetes.io/hostname
+        maxSkew: 1
+        whenUnsatisfiable: ScheduleAnyway
+        labelSelector:
+          matchLabels:
+            app.kubernetes.io/name: subagent-operator
+            app.kubernetes.io/instance: subagent
+            app.kubernetes.io/component: operator
+      - topologyKey: topology.kubernetes.io/zone
+        maxSkew: 1
+        whenUnsatisfiable: ScheduleAnyway
+        labelSelector:
+          matchLabels:
+            app.kubernetes.io/name: subagent-operator
+            app.kubernetes.io/instance: subagent
+            app.kubernetes.io/component: operator
+      containers:
+      - name: operator
+        image: localhost/subagent-operator:0.1.0
+        imagePullPolicy: IfNotPresent
+        args:
+        - operator
+        - --host=0.0.0.0
+        - --port=8080
+        - --namespace=agents
+        - --lease-namespace=subagent-system
+        - --lease-name=subagent-operator
+        - --log-format=json
+        - --resync-seconds=120
+        env:
+        - name: SUB_AGENT_TIMEOUT
+          value: '3600'
+        ports:
+        - name: http
+          containerPort: 8080
+        startupProbe:
+          httpGet:
+            path: /healthz
+            port: http
+          periodSeconds: 1
+          timeoutSeconds: 5
+          failureThreshold: 300
+        livenessProbe:
+          httpGet:
+            path: /healthz
+            port: http
+          timeoutSeconds: 5
+          failureThreshold: 6
+        readinessProbe:
+          httpGet:
+            path: /readyz
+            port: http
+          periodSeconds: 5
+          timeoutSeconds: 5
+        resources:
+          limits:
+            memory: 1Gi
+          requests:
+            cpu: 50m
+            memory: 192Mi
+        terminationMessagePolicy: FallbackToLogsOnError
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities:
+            drop:
+            - ALL
+        volumeMounts:
+        - name: tmp
+          mountPath: /tmp
+      volumes:
+      - name: tmp
+        emptyDir:
+          sizeLimit: 256Mi
