@@ -12,7 +12,7 @@ sandboxImage:
 imagePullSecrets: []
 
 # Where runs live. The operator gets a Role in each. Who may create a run may read its namespace's
-# Secrets, so never list the release's own namespace.
+# Secrets, so the release's own namespace is refused.
 namespaces: [agents]
 # Create those that are missing, with Pod Security `restricted`. Uninstalling keeps them.
 createNamespaces: true

@@ -2,7 +2,7 @@
 
 {{/* Short enough to leave room for the longest suffix within a Service's 63 characters. */}}
 {{- define "subagent.prefix" -}}
-{{ .Release.Name | trunc 50 | trimSuffix "-" }}
+{{ .Release.Name | trunc 47 | trimSuffix "-" }}
 {{- end }}
 
 {{- define "subagent.name" -}}

@@ -1,5 +1,5 @@
 {{- if .Values.createNamespaces }}
-{{- range without .Values.namespaces .Release.Namespace }}
+{{- range .Values.namespaces }}
 {{- $existing := lookup "v1" "Namespace" "" . }}
 {{- /* A namespace that someone else made is left alone. */}}
 {{- if or (not $existing) (eq (dig "metadata" "annotations" "meta.helm.sh/release-name" "" $existing) $.Release.Name) }}

@@ -55,6 +55,9 @@
 {{- if not (or .Values.clusterWide .Values.namespaces) }}
 {{- fail "namespaces: list at least one namespace for runs, or set clusterWide" }}
 {{- end }}
+{{- if and (has .Release.Namespace .Values.namespaces) (or .Values.gateway.enabled .Values.dashboard.enabled) }}
+{{- fail (printf "namespaces: %q holds the release's keys, which any run there could read; install the chart in another namespace" .Release.Namespace) }}
+{{- end }}
 {{- $operator := dict "root" . "component" "operator" }}
 {{- include "subagent.workload" (merge (dict
       "args" (include "subagent.operator.args" .)
