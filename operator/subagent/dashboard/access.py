@@ -1,0 +1,119 @@
+"""Who may do what.
+
+A login is a signed cookie, or the token itself as a bearer token, and opens every run. A link opens one
+run. It stays in the path of every request made under it and never becomes a cookie, so it cannot be
+mistaken for a login, and it names its run itself: no part of the request can point it at another.
+"""
+
+import hashlib
+import hmac
+import time
+from dataclasses import dataclass
+from http import HTTPStatus
+
+from aiohttp import hdrs, web
+from itsdangerous import BadData, URLSafeSerializer
+
+from subagent.client.links import InvalidLink, Link, LinkSigner
+from subagent.dashboard.problems import LoginNeeded, Problem
+from subagent.dashboard.settings import Settings
+
+LOGIN_SECONDS = 12 * 3600
+
+
+@dataclass(frozen=True)
+class Grant:
+    expires: float
+    """Seconds since the epoch. Open sockets end then too."""
+    link: Link | None = None
+
+    @property
+    def may_control(self) -> bool:
+        return self.link is None or self.link.may_control
+
+    @property
+    def holder(self) -> str:
+        """For the log."""
+        return "a link" if self.link else "a login"
+
+    def require_control(self) -> None:
+        if not self.may_control:
+            raise Problem(
+                HTTPStatus.FORBIDDEN,
+                "Watch-only link",
+                "This link only lets you watch: log in to the dashboard to take over or kill the run.",
+            )
+
+
+GRANT = web.RequestKey("grant", Grant)
+
+
+class Gate:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._links = LinkSigner(settings.link_key) if settings.link_key else None
+        # Signed with the token, so that changing the token ends every login.
+        self._logins = URLSafeSerializer(
+            settings.token, salt="subagent.login", signer_kwargs={"digest_method": hashlib.sha256}
+        )
+
+    def check_origin(self, request: web.Request) -> None:
+        """Refuse whatever another site's page made the browser send, unless it is a plain visit.
+
+        SameSite cookies are not enough: to a browser, every port on localhost is the same site.
+        """
+        origin = request.headers.get(hdrs.ORIGIN)
+        if origin is not None:
+            allowed = origin in (f"http://{request.host}", f"https://{request.host}", self._settings.origin)
+        else:
+            is_visit = request.method == "GET" and request.headers.get("Sec-Fetch-Dest") == "document"
+            allowed = is_visit or request.headers.get("Sec-Fetch-Site", "none") in ("none", "same-origin")
+        if not allowed:
+            raise Problem(
+                HTTPStatus.FORBIDDEN,
+                "Foreign origin",
+                "This request came from another site. If that is the dashboard's own address behind a proxy, "
+                "give that address as --url.",
+            )
+
+    def admit(self, request: web.Request) -> Grant:
+        if "link" in request.match_info:
+            if not self._links:
+                raise InvalidLink("This dashboard accepts no links: log in, or give it the gateway's key.")
+            link = self._links.verify(request.match_info["link"])
+            return Grant(link.expires, link)
+        scheme, _, token = request.headers.get(hdrs.AUTHORIZATION, "").partition(" ")
+        if scheme.lower() == "bearer" and self._is_token(token):
+            return Grant(time.time() + LOGIN_SECONDS)
+        try:
+            expires = self._logins.loads(request.cookies.get(_cookie_name(request), ""))
+        except (BadData, UnicodeError) as error:
+            raise LoginNeeded from error
+        if expires <= time.time():
+            raise LoginNeeded("Your login has expired.")
+        return Grant(expires)
+
+    def log_in(self, request: web.Request, token: str, response: web.StreamResponse) -> None:
+        if not self._is_token(token):
+            raise LoginNeeded("That is not this dashboard's token.")
+        origin = request.headers.get(hdrs.ORIGIN, "")
+        response.set_cookie(
+            _cookie_name(request),
+            self._logins.dumps(int(time.time()) + LOGIN_SECONDS),
+            max_age=LOGIN_SECONDS,
+            httponly=True,
+            samesite="Lax",
+            secure=origin.startswith("https://") or self._settings.origin == f"https://{request.host}",
+        )
+
+    def log_out(self, request: web.Request, response: web.StreamResponse) -> None:
+        response.del_cookie(_cookie_name(request))
+
+    def _is_token(self, candidate: str) -> bool:
+        return hmac.compare_digest(candidate.strip().encode(errors="replace"), self._settings.token.encode())
+
+
+def _cookie_name(request: web.Request) -> str:
+    """Cookies ignore ports, and two dashboards on localhost must not log each other out."""
+    port = request.host.rpartition(":")[2]
+    return f"subagent-login-{port}" if port.isascii() and port.isdigit() else "subagent-login"

@@ -1,0 +1,116 @@
+"""The routes, the guard in front of them, and the server."""
+
+import contextlib
+from collections.abc import AsyncIterator, Mapping
+from http import HTTPStatus
+from pathlib import Path
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from subagent.client import Client, SubagentError
+from subagent.client.links import LINK_PATH
+from subagent.dashboard import downloads, live, pages, sockets, terminal
+from subagent.dashboard.access import GRANT
+from subagent.dashboard.context import SERVICES, Services, run_path
+from subagent.dashboard.problems import EXPECTED, LoginNeeded, Problem, problem_of
+from subagent.dashboard.rendering import HEADERS, page
+from subagent.dashboard.settings import Settings
+
+_MAX_FORM_BYTES = 16 * 1024
+_SHUTDOWN_SECONDS = 2
+
+# Each is served under a run's own path, for a login, and under a link.
+RUN_ROUTES: list[tuple[str, str, Handler]] = [
+    ("GET", "", pages.overview),
+    ("GET", "/live", live.run),
+    ("GET", "/terminal", pages.terminal),
+    ("GET", "/terminal/socket", terminal.relay),
+    ("GET", "/changes", pages.changes),
+    ("GET", "/changes/patch", downloads.patch),
+    ("GET", "/files", pages.files),
+    ("GET", "/files/download", downloads.file),
+    ("GET", "/files/archive", downloads.archive),
+    ("POST", "/kill", pages.kill),
+]
+
+
+def create_app(client: Client, settings: Settings, assets: Mapping[str, Path]) -> web.Application:
+    async def asset(request: web.Request) -> web.StreamResponse:
+        if path := assets.get(request.match_info["name"]):
+            return web.FileResponse(path, headers={"Cache-Control": "no-cache"})
+        raise web.HTTPNotFound
+
+    async def health(request: web.Request) -> web.Response:
+        return web.Response(text="ok\n")
+
+    # These tell nothing about the cluster. Any other handler, present or future, needs a grant.
+    public = {asset, health, pages.log_in}
+
+    @web.middleware
+    async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
+        gate = request.app[SERVICES].gate
+        gate.check_origin(request)
+        if request.match_info.handler not in public:
+            request[GRANT] = gate.admit(request)
+        return await handler(request)
+
+    app = web.Application(middlewares=[_explain, guard], client_max_size=_MAX_FORM_BYTES)
+    app[SERVICES] = Services(client, settings)
+    app.on_response_prepare.append(_add_headers)
+    app.on_shutdown.append(sockets.close_all)
+    app.add_routes(
+        [
+            web.get("/healthz", health),
+            web.get("/static/{name}", asset),
+            web.get("/login", pages.log_in),
+            web.post("/login", pages.log_in),
+            web.post("/logout", pages.log_out),
+            web.get("/", pages.runs),
+            web.get("/live", live.runs),
+        ]
+    )
+    for base in (run_path("{namespace}", "{name}"), f"{LINK_PATH}/{{link}}"):
+        for method, path, handler in RUN_ROUTES:
+            app.router.add_route(method, base + path, handler)
+    return app
+
+
+@contextlib.asynccontextmanager
+async def serving(app: web.Application, host: str, port: int) -> AsyncIterator[int]:
+    """Yield the port that is listened on."""
+    # No access log: a link's path is a credential.
+    runner = web.AppRunner(
+        app, access_log=None, shutdown_timeout=_SHUTDOWN_SECONDS, handler_cancellation=True
+    )
+    await runner.setup()
+    try:
+        try:
+            await web.TCPSite(runner, host, port).start()
+        except OSError as error:
+            raise SubagentError(
+                f"The dashboard cannot listen on {host} port {port} ({error.strerror}): "
+                "choose another --port or --host."
+            ) from error
+        yield runner.addresses[0][1]
+    finally:
+        await runner.cleanup()
+
+
+@web.middleware
+async def _explain(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except LoginNeeded as needed:
+        destination = request.query.get("next", "") if request.path == "/login" else request.raw_path
+        return page(request, "login.html", needed.status, message=str(needed), destination=destination)
+    except web.HTTPNotFound:
+        problem = Problem(HTTPStatus.NOT_FOUND, "No such page", "Check the address.")
+    except EXPECTED as error:
+        problem = problem_of(error)
+    return page(request, "problem.html", problem.status, problem=problem)
+
+
+async def _add_headers(request: web.Request, response: web.StreamResponse) -> None:
+    for name, value in HEADERS.items():
+        response.headers.setdefault(name, value)

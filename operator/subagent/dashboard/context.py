@@ -1,0 +1,75 @@
+"""What every handler works with: the replica's services, and the run that a request is about."""
+
+import re
+from dataclasses import dataclass
+from http import HTTPStatus
+
+from aiohttp import web
+
+from subagent.api.run import Run
+from subagent.client import Client, RunNotFound
+from subagent.client.links import LINK_PATH
+from subagent.client.sandbox import MIB, Sandbox
+from subagent.dashboard.access import GRANT, Gate, Grant
+from subagent.dashboard.capacity import Capacity
+from subagent.dashboard.problems import Problem
+from subagent.dashboard.settings import Settings
+
+# A diff or a list of files is held in memory whole.
+MAX_READ_BYTES = 8 * MIB
+_OBJECT_NAME = re.compile(r"[a-z0-9][a-z0-9.-]{0,252}")
+
+
+class Services:
+    def __init__(self, client: Client, settings: Settings) -> None:
+        self.client = client
+        self.settings = settings
+        self.gate = Gate(settings)
+        self.feeds = Capacity("live pages", in_all=500, per_run=50)
+        self.terminals = Capacity("terminals", in_all=100, per_run=8)
+        self.reads = Capacity("diffs and downloads", in_all=8, per_run=3)
+        self.sockets: set[web.WebSocketResponse] = set()
+
+
+SERVICES = web.AppKey("services", Services)
+
+
+@dataclass(frozen=True)
+class Visit:
+    """A request about one run, by somebody who may see it."""
+
+    run: Run
+    grant: Grant
+    base: str
+    """The path of the run's page, under the visitor's link if there is one."""
+    sandbox: Sandbox
+
+    @classmethod
+    async def of(cls, request: web.Request) -> "Visit":
+        services, grant = request.app[SERVICES], request[GRANT]
+        if link := grant.link:
+            namespace, name, base = link.namespace, link.name, f"{LINK_PATH}/{request.match_info['link']}"
+        else:
+            namespace, name = request.match_info["namespace"], request.match_info["name"]
+            base = run_path(namespace, name)
+            _check_scope(services, namespace, name)
+        run = await services.client.get(name, namespace=namespace)
+        # A page that was left open names the run that it shows, so it cannot act on a later namesake.
+        if (link and not link.covers(run)) or request.query.get("uid", run.uid) != run.uid:
+            raise RunNotFound(namespace, name)
+        return cls(run, grant, base, Sandbox(services.client.kube, run))
+
+
+def run_path(namespace: str, name: str) -> str:
+    return f"/runs/{namespace}/{name}"
+
+
+def _check_scope(services: Services, namespace: str, name: str) -> None:
+    if not (_OBJECT_NAME.fullmatch(namespace) and _OBJECT_NAME.fullmatch(name)):
+        raise RunNotFound(namespace, name)
+    if not services.settings.all_namespaces and namespace != services.client.namespace:
+        raise Problem(
+            HTTPStatus.NOT_FOUND,
+            "Another namespace",
+            f'This dashboard shows only namespace "{services.client.namespace}": start it with -n or -A.',
+        )

@@ -1,0 +1,88 @@
+"""Hands over what a sandbox holds: always as an attachment of no type, bounded, and never unpacked here."""
+
+import contextlib
+import io
+import logging
+import tarfile
+from collections.abc import AsyncGenerator, AsyncIterator
+from pathlib import PurePosixPath
+from urllib.parse import quote
+
+from aiohttp import web
+
+from subagent.client.sandbox import SandboxError
+from subagent.dashboard.context import MAX_READ_BYTES, SERVICES, Visit
+from subagent.dashboard.problems import EXPECTED
+
+log = logging.getLogger(__name__)
+
+# More than the tar headers of one file with the longest possible name.
+_HEAD_BYTES = 32 * 1024
+
+
+async def patch(request: web.Request) -> web.Response:
+    visit = await Visit.of(request)
+    with request.app[SERVICES].reads.hold(visit.run.uid):
+        body = await visit.sandbox.diff(limit=MAX_READ_BYTES)
+    return web.Response(body=body, headers=_attachment(f"{visit.run.name}.patch"))
+
+
+async def archive(request: web.Request) -> web.StreamResponse:
+    visit, path = await Visit.of(request), request.query.get("path") or "."
+    name = f"{PurePosixPath(path).name or visit.run.name}.tar"
+    with request.app[SERVICES].reads.hold(visit.run.uid):
+        return await _send(request, name, visit.sandbox.archive(path))
+
+
+async def file(request: web.Request) -> web.StreamResponse:
+    visit, path = await Visit.of(request), request.query.get("path") or "."
+    with request.app[SERVICES].reads.hold(visit.run.uid):
+        async with contextlib.aclosing(visit.sandbox.archive(path)) as tar:
+            return await _send(request, PurePosixPath(path).name, first_file(tar))
+
+
+async def first_file(tar: AsyncIterator[bytes]) -> AsyncGenerator[bytes]:
+    """Yield the content of a tar stream's first member, which must be a plain file."""
+    head = b""
+    while len(head) < _HEAD_BYTES and (chunk := await anext(tar, b"")):
+        head += chunk
+    try:
+        with tarfile.open(fileobj=io.BytesIO(head), mode="r:") as reader:
+            member = reader.next()
+    except (tarfile.TarError, ValueError, OverflowError, MemoryError, RecursionError) as error:
+        raise SandboxError("The sandbox sent a malformed archive: try again.") from error
+    if not member or not member.isfile() or member.issparse():
+        raise SandboxError("That is not a plain file: download its folder as an archive.")
+    remaining, chunk = member.size, head[member.offset_data :]
+    while len(chunk) < remaining:
+        if chunk:
+            yield chunk
+        remaining -= len(chunk)
+        if not (chunk := await anext(tar, b"")):
+            raise SandboxError("The sandbox sent only part of the file: try again.")
+    yield chunk[:remaining]
+
+
+async def _send(request: web.Request, name: str, content: AsyncGenerator[bytes]) -> web.StreamResponse:
+    async with contextlib.aclosing(content):
+        first = await anext(content, b"")  # until this arrives, an error can still be a page
+        response = web.StreamResponse(headers=_attachment(name))
+        try:
+            await response.prepare(request)
+            await response.write(first)
+            async for chunk in content:
+                await response.write(chunk)
+        except (*EXPECTED, ConnectionError) as error:
+            log.warning("The download of %r broke off: %s", name, error)
+            # Without its last chunk, the browser reports a failure instead of keeping half a file.
+            if request.transport:
+                request.transport.abort()
+        return response
+
+
+def _attachment(name: str) -> dict[str, str]:
+    return {
+        "Content-Type": "application/octet-stream",
+        "Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='', errors='replace')}",
+        "Content-Security-Policy": "default-src 'none'; sandbox",
+    }

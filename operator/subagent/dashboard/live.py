@@ -1,0 +1,110 @@
+"""Keeps an open page current: when runs change, its regions are rendered and sent again."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncGenerator, Callable
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+from aiohttp import web
+
+from subagent.api.run import Run
+from subagent.client import Change, Deleted, Disconnected, Synced, Updated
+from subagent.dashboard import listing
+from subagent.dashboard.context import SERVICES, Visit
+from subagent.dashboard.rendering import render
+from subagent.dashboard.sockets import Ended, new_socket, opened, until_first_ends
+from subagent.dashboard.views import Overview
+
+# However busy the cluster, a page is rendered no more often than this.
+MIN_INTERVAL_SECONDS = 0.5
+
+Kept = TypeVar("Kept")
+
+
+@dataclass
+class Mirror(Generic[Kept]):
+    """What a page needs of each run, by UID."""
+
+    keep: Callable[[Run], Kept]
+    runs: dict[str, Kept] = field(default_factory=dict)
+    trouble: str | None = None
+    is_complete: bool = False
+    changed: asyncio.Event = field(default_factory=asyncio.Event)
+
+    async def follow(self, changes: AsyncGenerator[Change]) -> None:
+        async with contextlib.aclosing(changes):
+            async for change in changes:
+                match change:
+                    case Updated(run):
+                        self.runs[run.uid] = self.keep(run)
+                    case Deleted(uid=uid):
+                        self.runs.pop(uid, None)
+                    case Synced():
+                        self.is_complete, self.trouble = True, None
+                    case Disconnected(error):
+                        self.trouble = str(error)
+                self.touch()
+
+    def touch(self) -> None:
+        if self.is_complete:
+            self.changed.set()
+
+
+async def runs(request: web.Request) -> web.WebSocketResponse:
+    services, socket, mirror = request.app[SERVICES], new_socket(), Mirror(Overview.of)
+    everywhere = services.settings.all_namespaces
+    query = {"show": request.query.get("show", ""), "search": request.query.get("q", "")}
+
+    def regions() -> str:
+        selected = listing.select(mirror.runs.values(), **query)
+        scope = None if everywhere else services.client.namespace
+        return render("live/runs.html", updating=True, listing=selected, scope=scope, **query)
+
+    async def read_filters() -> None:
+        async for message in socket:
+            if message.type is web.WSMsgType.TEXT:
+                show, _, search = message.data.partition(" ")
+                query.update(show=show, search=search)
+                mirror.touch()
+
+    async with opened(request, socket):
+        with services.feeds.hold():
+            changes = services.client.changes(all_namespaces=everywhere)
+            await until_first_ends(mirror.follow(changes), _push(socket, mirror, regions), read_filters())
+    return socket
+
+
+async def run(request: web.Request) -> web.WebSocketResponse:
+    services, socket, visit = request.app[SERVICES], new_socket(), await Visit.of(request)
+    mirror: Mirror[Run] = Mirror(lambda run: run)
+    uid, with_overview = visit.run.uid, request.query.get("tab") == "overview"
+
+    def regions() -> str:
+        if uid not in mirror.runs:
+            raise Ended("This run has been deleted.")
+        return render(
+            "live/run.html",
+            updating=True,
+            run=mirror.runs[uid],
+            grant=visit.grant,
+            with_overview=with_overview,
+        )
+
+    async def read_nothing() -> None:
+        async for _ in socket:
+            pass
+
+    async with opened(request, socket):
+        with services.feeds.hold(uid):
+            changes = services.client.changes(name=visit.run.name, namespace=visit.run.namespace)
+            await until_first_ends(mirror.follow(changes), _push(socket, mirror, regions), read_nothing())
+    return socket
+
+
+async def _push(socket: web.WebSocketResponse, mirror: Mirror[Kept], regions: Callable[[], str]) -> None:
+    while await mirror.changed.wait():
+        mirror.changed.clear()
+        await socket.send_json({"html": regions(), "trouble": mirror.trouble, "now": time.time()})
+        await asyncio.sleep(MIN_INTERVAL_SECONDS)

@@ -1,0 +1,94 @@
+"""The pages and forms."""
+
+import logging
+from typing import Any
+
+from aiohttp import web
+
+from subagent.dashboard import listing, markup
+from subagent.dashboard.context import MAX_READ_BYTES, SERVICES, Visit
+from subagent.dashboard.problems import EXPECTED, LoginNeeded, problem_of
+from subagent.dashboard.rendering import TERMINAL_POLICY, page
+from subagent.dashboard.views import Overview
+
+log = logging.getLogger(__name__)
+
+
+async def log_in(request: web.Request) -> web.Response:
+    """By the form, or by the address that the command prints. The redirect takes the token out of view."""
+    fields = await request.post() if request.method == "POST" else request.query
+    if "token" not in fields:
+        raise LoginNeeded
+    destination = request.query.get("next", "")
+    is_ours = destination.startswith(("/runs/", "/?")) and destination.isascii() and destination.isprintable()
+    response = _redirect(destination if is_ours else "/")
+    request.app[SERVICES].gate.log_in(request, str(fields["token"]), response)
+    return response
+
+
+async def log_out(request: web.Request) -> web.Response:
+    response = _redirect("/")
+    request.app[SERVICES].gate.log_out(request, response)
+    return response
+
+
+async def runs(request: web.Request) -> web.Response:
+    services = request.app[SERVICES]
+    found = services.client.scan(all_namespaces=services.settings.all_namespaces)
+    show, search = request.query.get("show", ""), request.query.get("q", "")
+    selected = listing.select([Overview.of(run) async for run in found], show, search)
+    return page(request, "runs.html", listing=selected, show=show, search=search)
+
+
+async def overview(request: web.Request) -> web.Response:
+    return _tab(request, await Visit.of(request), "overview")
+
+
+async def terminal(request: web.Request) -> web.Response:
+    response = _tab(request, await Visit.of(request), "terminal")
+    response.headers["Content-Security-Policy"] = TERMINAL_POLICY
+    return response
+
+
+async def changes(request: web.Request) -> web.Response:
+    visit = await Visit.of(request)
+    try:
+        with request.app[SERVICES].reads.hold(visit.run.uid):
+            diff = markup.parse_diff(await visit.sandbox.diff(limit=MAX_READ_BYTES))
+    except EXPECTED as error:
+        return _tab_without_content(request, visit, "changes", error)
+    return _tab(request, visit, "changes", diff=diff)
+
+
+async def files(request: web.Request) -> web.Response:
+    visit, folder = await Visit.of(request), request.query.get("path", "").strip("/")
+    try:
+        with request.app[SERVICES].reads.hold(visit.run.uid):
+            entries = listing.entries(await visit.sandbox.files(limit=MAX_READ_BYTES), folder)
+    except EXPECTED as error:
+        return _tab_without_content(request, visit, "files", error)
+    shown = entries[: listing.MAX_ENTRIES]
+    return _tab(request, visit, "files", folder=folder, entries=shown, matches=len(entries))
+
+
+async def kill(request: web.Request) -> web.Response:
+    visit = await Visit.of(request)
+    visit.grant.require_control()
+    run = visit.run
+    await request.app[SERVICES].client.cancel(run.name, namespace=run.namespace, uid=run.uid)
+    log.info("Run %s/%s was killed through %s", run.namespace, run.name, visit.grant.holder)
+    return _redirect(visit.base)
+
+
+def _tab(request: web.Request, visit: Visit, tab: str, **values: Any) -> web.Response:
+    return page(request, f"{tab}.html", run=visit.run, base=visit.base, tab=tab, **values)
+
+
+def _tab_without_content(request: web.Request, visit: Visit, tab: str, error: Exception) -> web.Response:
+    problem = problem_of(error)
+    values = {"run": visit.run, "base": visit.base, "tab": tab, "problem": problem}
+    return page(request, "unavailable.html", problem.status, **values)
+
+
+def _redirect(path: str) -> web.Response:
+    return web.Response(status=303, headers={"Location": path})

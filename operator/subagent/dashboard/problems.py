@@ -1,0 +1,46 @@
+"""Why a request was not served, in words for the person who made it."""
+
+from http import HTTPStatus
+
+from subagent.client import AccessDenied, ClusterUnavailable, RunNotFound, SubagentError
+from subagent.client.errors import explain
+from subagent.client.links import ExpiredLink, InvalidLink
+from subagent.client.sandbox import NoSandbox, SandboxError
+from subagent.kube.errors import KubeError
+
+
+class Problem(Exception):
+    def __init__(self, status: HTTPStatus, title: str, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+        self.title = title
+
+
+class LoginNeeded(Problem):
+    def __init__(self, message: str = "") -> None:
+        super().__init__(HTTPStatus.UNAUTHORIZED, "Log in", message)
+
+
+EXPECTED = (Problem, SubagentError, KubeError)
+
+_KINDS: list[tuple[type[Exception], HTTPStatus, str]] = [
+    (ExpiredLink, HTTPStatus.FORBIDDEN, "Expired link"),
+    (InvalidLink, HTTPStatus.FORBIDDEN, "Invalid link"),
+    (RunNotFound, HTTPStatus.NOT_FOUND, "No such run"),
+    (NoSandbox, HTTPStatus.CONFLICT, "No sandbox"),
+    (SandboxError, HTTPStatus.BAD_GATEWAY, "The sandbox could not give this"),
+    (AccessDenied, HTTPStatus.FORBIDDEN, "The cluster refused"),
+    (ClusterUnavailable, HTTPStatus.SERVICE_UNAVAILABLE, "The cluster is not answering"),
+]
+
+
+def problem_of(error: Exception) -> Problem:
+    """Word one of the EXPECTED errors."""
+    if isinstance(error, Problem):
+        return error
+    if isinstance(error, KubeError) and not isinstance(error, SandboxError):
+        error = explain(error)
+    for kind, status, title in _KINDS:
+        if isinstance(error, kind):
+            return Problem(status, title, str(error))
+    return Problem(HTTPStatus.BAD_GATEWAY, "The cluster could not do this", str(error))

@@ -1,0 +1,57 @@
+"""The templates, and the headers that hold a page to its own origin."""
+
+from typing import Any
+
+import jinja2
+from aiohttp import web
+
+from subagent import __version__
+from subagent.dashboard import context, listing, markup, views
+from subagent.dashboard.access import GRANT
+
+POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+    "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+# xterm.js writes its colours and cell sizes as inline styles. Its page shows no Markdown.
+TERMINAL_POLICY = POLICY.replace("style-src 'self'", "style-src 'self' 'unsafe-inline'")
+HEADERS = {
+    "Content-Security-Policy": POLICY,
+    "Cache-Control": "no-store",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",  # a link's path is a credential
+    "X-Content-Type-Options": "nosniff",
+}
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("subagent.dashboard"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_TEMPLATES.filters |= {"markdown": markup.markdown, "clock": views.clock, "dollars": views.dollars}
+_TEMPLATES.globals |= {
+    "version": __version__,
+    "FILTERS": listing.FILTERS,
+    "PHASE_LABELS": views.PHASE_LABELS,
+    "overview_of": views.Overview.of,
+    "timeline": views.timeline,
+    "run_path": context.run_path,
+}
+
+
+def render(template: str, **values: Any) -> str:
+    return _TEMPLATES.get_template(template).render(values)
+
+
+def page(request: web.Request, template: str, status: int = 200, **values: Any) -> web.Response:
+    services = request.app[context.SERVICES]
+    scope = None if services.settings.all_namespaces else services.client.namespace
+    text = render(template, grant=request.get(GRANT), scope=scope, **values)
+    return web.Response(body=text.encode(errors="replace"), status=status, headers=_HTML)
+
+
+_HTML = {"Content-Type": "text/html; charset=utf-8"}

@@ -1,0 +1,40 @@
+// A WebSocket that comes back by itself, until the server says that its end is meant.
+
+const MAX_PAUSE_MS = 10_000;
+
+// `address` is a function, so that each attempt can say how things stand then.
+export function connect(address, { onMessage, onLost, onEnded }) {
+  let socket, timer;
+  let failures = 0;
+
+  function open() {
+    const url = new URL(address(), location.href);
+    url.protocol = url.protocol.replace("http", "ws");
+    socket = new WebSocket(url);
+    socket.binaryType = "arraybuffer";
+    socket.onmessage = ({ data }) => {
+      failures = 0;
+      const message = typeof data === "string" ? JSON.parse(data) : new Uint8Array(data);
+      if (!message.ended) return onMessage(message);
+      close();
+      onEnded(message.ended);
+    };
+    socket.onclose = () => {
+      onLost(failures);
+      timer = setTimeout(open, Math.min(500 * 2 ** failures++, MAX_PAUSE_MS));
+    };
+  }
+
+  function close() {
+    clearTimeout(timer);
+    socket.onmessage = socket.onclose = null;
+    socket.close();
+  }
+
+  function send(data) {
+    if (socket.readyState === WebSocket.OPEN) socket.send(data);
+  }
+
+  open();
+  return { send, close };
+}

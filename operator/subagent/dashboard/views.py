@@ -1,0 +1,114 @@
+"""What the pages say about a run. No I/O."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Literal, Self
+
+from subagent.api.run import Run
+from subagent.api.spec import MAX_DESCRIPTION_CHARACTERS
+from subagent.api.status import ConditionType, Phase, Usage
+
+PHASE_LABELS = {phase: phase.value for phase in Phase} | {Phase.TIMED_OUT: "Timed out"}
+_MILESTONES: dict[str, str] = {
+    ConditionType.TIMED_OUT: "Passed its timeout and kept working",
+    ConditionType.TAKEN_OVER: "A person took over",
+}
+
+
+@dataclass(frozen=True)
+class Overview:
+    """A run without its prompt and summary, small enough for a live list to hold thousands."""
+
+    uid: str
+    namespace: str
+    name: str
+    title: str
+    requester: str
+    phase: Phase
+    detail: str
+    taken_over: bool
+    created: datetime
+    started: datetime | None
+    ended: datetime | None
+    timeout_seconds: int | None
+    usage: Usage | None
+
+    @classmethod
+    def of(cls, run: Run) -> Self:
+        status = run.status
+        requester = run.spec.requester or (status.inherited.requester if status.inherited else None)
+        return cls(
+            uid=run.uid,
+            namespace=run.namespace,
+            name=run.name,
+            title=run.spec.description or _first_line(run.spec.prompt),
+            requester=(requester.user or requester.name or "") if requester else "",
+            phase=status.phase,
+            detail=_detail(run),
+            taken_over=status.holds(ConditionType.TAKEN_OVER) and not run.is_final,
+            created=run.metadata.creation_timestamp or datetime.now(UTC),
+            started=status.start_time,
+            ended=status.completion_time,
+            timeout_seconds=status.effective.timeout_seconds if status.effective else None,
+            usage=status.usage,
+        )
+
+    @property
+    def elapsed_seconds(self) -> int:
+        if not self.started:
+            return 0
+        return max(0, int(((self.ended or datetime.now(UTC)) - self.started).total_seconds()))
+
+
+@dataclass(frozen=True)
+class Moment:
+    time: datetime
+    text: str
+    kind: Literal["milestone", "action"] = "milestone"
+
+
+def timeline(run: Run) -> list[Moment]:
+    """Oldest first. Status keeps only the agent's latest actions."""
+    status = run.status
+    middle = [Moment(action.time, action.text, "action") for action in status.recent_actions or []]
+    middle += [
+        Moment(condition.last_transition_time, _MILESTONES[condition.type])
+        for condition in status.conditions
+        if condition.type in _MILESTONES and condition.status == "True"
+    ]
+    # The ends are not sorted in: the API server, the controller and the sandbox each have their own clock.
+    opening = [(run.metadata.creation_timestamp, "Created"), (status.start_time, "The agent started")]
+    closing = [(status.completion_time, PHASE_LABELS[status.phase])]
+    return [
+        *(Moment(time, text) for time, text in opening if time),
+        *sorted(middle, key=lambda moment: moment.time),
+        *(Moment(time, text) for time, text in closing if time),
+    ]
+
+
+def clock(seconds: int) -> str:
+    """As on a stopwatch. `live.js` keeps running ones ticking."""
+    minutes, seconds = divmod(seconds, 60)
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours}:{minutes:02}:{seconds:02}" if hours else f"{minutes}:{seconds:02}"
+
+
+def dollars(amount: float | None) -> str:
+    if amount is None:
+        return "unknown"
+    return "<$0.01" if 0 < amount < 0.005 else f"${amount:,.2f}"
+
+
+def _detail(run: Run) -> str:
+    status = run.status
+    if run.spec.cancel and not run.is_final:
+        return "Stopping…"
+    if status.phase is Phase.SUCCEEDED:
+        return _first_line(status.summary or "").lstrip("# ")
+    if status.phase in (Phase.RUNNING, Phase.TIMED_OUT):
+        return status.activity or "Working"
+    return status.message or status.reason
+
+
+def _first_line(text: str) -> str:
+    return text.lstrip()[:MAX_DESCRIPTION_CHARACTERS].partition("\n")[0].rstrip()
