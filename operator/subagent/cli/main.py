@@ -1,5 +1,7 @@
 """The entry point: finds the subcommand, and turns whatever it raises into one sentence."""
 
+import io
+import os
 import pkgutil
 import sys
 from pathlib import Path
@@ -8,7 +10,9 @@ from typing import NamedTuple
 import click
 
 from subagent import __version__
+from subagent.cli.failures import DEBUG_VARIABLE, Exit, explain
 from subagent.cli.options import cluster_flags
+from subagent.cli.text import note
 
 
 class Entry(NamedTuple):
@@ -17,11 +21,32 @@ class Entry(NamedTuple):
 
 
 SECTIONS = {
+    "Delegate": {
+        "run": Entry("commands.start:run", "Start a run, and print its answer."),
+        "resume": Entry("commands.start:resume", "Continue a run's conversation with a new prompt."),
+        "wait": Entry("commands.start:wait", "Go back to watching a run, and print its answer."),
+    },
+    "Watch and step in": {
+        "list": Entry("commands.watch:list_runs", "List runs."),
+        "status": Entry("commands.watch:status", "Show one run in detail."),
+        "logs": Entry("commands.watch:logs", "Print what the agent said and did."),
+        "attach": Entry("commands.watch:attach", "Open the agent's terminal, to watch or take over."),
+        "cancel": Entry("commands.watch:cancel", "Stop runs."),
+    },
+    "Get the work out": {
+        "result": Entry("commands.collect:result", "Print a run's answer."),
+        "diff": Entry("commands.collect:diff", "Print the agent's changes as a patch."),
+        "cp": Entry("commands.collect:cp", "Copy files out of a sandbox."),
+    },
+    "Set up": {
+        "doctor": Entry("commands.setup:doctor", "Check the installation, and say how to mend it."),
+        "completion": Entry("commands.setup:completion", "Print the script for shell completion."),
+        "crds": Entry("operator:crds", "Print the CustomResourceDefinitions."),
+    },
     "Serve": {
         "dashboard": Entry("dashboard:dashboard", "Serve the web dashboard."),
         "gateway": Entry("gateway:gateway", "Serve the MCP gateway for chat clients."),
         "operator": Entry("operator:operator", "Run the controller."),
-        "crds": Entry("operator:crds", "Print the CustomResourceDefinitions."),
     },
 }
 COMMANDS = {name: entry for section in SECTIONS.values() for name, entry in section.items()}
@@ -37,6 +62,7 @@ class LazyGroup(click.Group):
         if cmd_name not in COMMANDS:
             return None
         command: click.Command = pkgutil.resolve_name(f"subagent.cli.{COMMANDS[cmd_name].location}")
+        command.short_help = COMMANDS[cmd_name].summary
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -47,14 +73,31 @@ class LazyGroup(click.Group):
 
 
 @click.group(
-    cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+    cls=LazyGroup,
+    invoke_without_command=True,
+    subcommand_metavar="COMMAND [ARGS]...",
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, message="subagent %(version)s")
 @cluster_flags
-def cli() -> None:
+@click.pass_context
+def cli(context: click.Context) -> None:
     """Delegate long tasks to Claude Code in Kubernetes sandboxes."""
+    if context.invoked_subcommand is None:
+        click.echo(context.get_help())
 
 
 def main() -> None:
-    as_plugin = Path(sys.argv[0]).name == "kubectl-subagent"
-    cli.main(prog_name="kubectl subagent" if as_plugin else "subagent")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # an answer is worth more than its emoji
+    name = "kubectl subagent" if Path(sys.argv[0]).stem == "kubectl-subagent" else "subagent"
+    try:
+        sys.exit(cli.main(prog_name=name, standalone_mode=False))
+    except (click.Abort, KeyboardInterrupt):
+        sys.exit(Exit.INTERRUPTED)
+    except Exception as error:
+        if os.environ.get(DEBUG_VARIABLE):
+            raise
+        sentence, code = explain(error)
+        note(f"error: {sentence}")
+        sys.exit(code)

@@ -49,3 +49,8 @@ def cluster_options(command: Command) -> Command:
 def _remember(context: click.Context, option: click.Parameter, value: str | None) -> None:
     if value:
         context.meta.setdefault(_META_KEY, {})[option.name] = value
+
+
+def output_option(*formats: str) -> Callable[[Command], Command]:
+    choices = click.Choice(["json", "yaml", "name", *formats])
+    return click.option("-o", "--output", type=choices, help="The output format.")

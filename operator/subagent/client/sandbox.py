@@ -6,7 +6,7 @@ agent's, so a front end must show it as text.
 
 import asyncio
 import contextlib
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from typing import Annotated
 
 import aiohttp
@@ -15,8 +15,9 @@ from pydantic import Field, TypeAdapter, ValidationError
 from subagent.api.base import Model
 from subagent.api.labels import RUN_UID
 from subagent.api.run import Run
+from subagent.client.errors import SubagentError, explained
 from subagent.kube.client import REQUEST_TIMEOUT, Kube
-from subagent.kube.errors import Invalid, KubeError
+from subagent.kube.errors import Invalid, Unreachable
 from subagent.kube.exec import CommandFailed, Process, execute
 from subagent.kube.resources import PODS
 from subagent.wire import terminal as frames
@@ -29,7 +30,7 @@ MAX_SILENCE_SECONDS = 120
 _MAX_ERROR_CHARACTERS = 500
 
 
-class SandboxError(KubeError):
+class SandboxError(SubagentError):
     """The sandbox did not give what was asked for. The message may quote it."""
 
 
@@ -53,11 +54,9 @@ class Terminal:
 
     async def output(self) -> AsyncGenerator[bytes, None]:
         """Yield what an xterm should draw, until tmux detaches or ends."""
-        try:
+        with _worded():
             async for chunk in self._process.output():
                 yield chunk
-        except CommandFailed as error:
-            raise _refusal(error) from error
 
     async def write(self, keys: bytes) -> None:
         """Type. A read-only terminal sends nothing, since tmux obeys some keys even then."""
@@ -69,10 +68,11 @@ class Terminal:
 
     async def _send(self, frame: bytes) -> None:
         async with self._sending:  # a long paste takes several writes, and nothing may come between them
-            await self._process.write(frame)
+            with _worded():
+                await self._process.write(frame)
 
     async def _keep_attached(self) -> None:
-        with contextlib.suppress(KubeError):  # whoever reads the output hears of it too
+        with contextlib.suppress(SubagentError):  # whoever reads the output hears of it too
             while True:
                 await asyncio.sleep(frames.HEARTBEAT_SECONDS)
                 await self._send(frames.HEARTBEAT)
@@ -94,12 +94,13 @@ class Sandbox:
         timeout = aiohttp.ClientTimeout(
             connect=REQUEST_TIMEOUT.total, sock_read=None if follow else MAX_SILENCE_SECONDS
         )
-        try:
-            async with self._kube.stream("GET", path, params=params, timeout=timeout) as response:
-                async for chunk in response.content.iter_any():
-                    yield chunk
-        except Invalid as error:  # how the kubelet says that the container has not started
-            raise self._absence() from error
+        with explained():
+            try:
+                async with self._kube.stream("GET", path, params=params, timeout=timeout) as response:
+                    async for chunk in response.content.iter_any():
+                        yield chunk
+            except Invalid as error:  # how the kubelet says that the container has not started
+                raise self._absence() from error
 
     async def answer(self) -> str:
         """The run's answer, which `status.summary` may hold only the start of."""
@@ -149,8 +150,6 @@ class Sandbox:
                             f"The {words[0]} is larger than {limit // MIB} MiB: copy the files in parts."
                         )
                     yield chunk
-            except CommandFailed as error:
-                raise _refusal(error) from error
             except TimeoutError as error:
                 raise SandboxError(
                     f"The sandbox sent nothing for {MAX_SILENCE_SECONDS} seconds: try again."
@@ -160,16 +159,19 @@ class Sandbox:
     async def _execute(self, *words: str, stdin: bool = False) -> AsyncIterator[Process]:
         if not self._run.status.attach_command:
             raise self._absence()
-        pod, command = await self._pod(), (*BUNDLE_COMMAND, *words)
-        async with execute(
-            self._kube, self._run.namespace, pod, AGENT_CONTAINER, command, stdin=stdin
-        ) as process:
-            yield process
+        where = (self._run.namespace, await self._pod(), AGENT_CONTAINER)
+        async with contextlib.AsyncExitStack() as stack:
+            with explained():
+                command = execute(self._kube, *where, (*BUNDLE_COMMAND, *words), stdin=stdin)
+                process = await stack.enter_async_context(command)
+            with _worded():
+                yield process
 
     async def _pod(self) -> str:
         """A resume hands the pod to another run, perhaps after this one was read. So ask the pod."""
         name = self._run.status.pod_name
-        pod = await self._kube.find(PODS, self._run.namespace, name) if name else None
+        with explained():
+            pod = await self._kube.find(PODS, self._run.namespace, name) if name else None
         if not name or not pod or pod["metadata"].get("labels", {}).get(RUN_UID) != self._run.uid:
             raise self._absence()
         return name
@@ -185,7 +187,15 @@ class Sandbox:
         )
 
 
-def _refusal(error: CommandFailed) -> SandboxError:
-    last_line = str(error).rpartition("\n")[2]
-    sentence = "".join(filter(str.isprintable, last_line))[:_MAX_ERROR_CHARACTERS]
-    return SandboxError(sentence or "The sandbox's command failed without a word: read the run's logs.")
+@contextlib.contextmanager
+def _worded() -> Iterator[None]:
+    try:
+        yield
+    except CommandFailed as error:
+        last_line = str(error).rpartition("\n")[2]
+        sentence = "".join(filter(str.isprintable, last_line))[:_MAX_ERROR_CHARACTERS]
+        raise SandboxError(sentence or "The sandbox failed without a word: read the run's logs.") from error
+    except Unreachable as error:
+        raise SandboxError(
+            "The connection to the sandbox was lost: check the run, then try again."
+        ) from error

@@ -1,0 +1,172 @@
+"""What `doctor` can learn by reading the cluster. A check that is not allowed to look says so."""
+
+import asyncio
+import base64
+from dataclasses import dataclass
+from enum import Enum
+
+from subagent.api.base import GROUP
+from subagent.api.labels import OPERATOR_NAME
+from subagent.api.profile import Profile
+from subagent.client import Client
+from subagent.kube.client import Json
+from subagent.kube.errors import Forbidden, NotFound
+from subagent.kube.resources import PROFILES, RUNS, SECRETS, Resource
+from subagent.wire.credentials import API_KEY, AUTH_TOKEN
+
+_DEPLOYMENTS = Resource("apps/v1", "deployments")
+_OWN_REVIEWS = Resource("authorization.k8s.io/v1", "selfsubjectaccessreviews")
+_REVIEWS = Resource("authorization.k8s.io/v1", "subjectaccessreviews")
+_OPERATOR_LABELS = f"app.kubernetes.io/name={OPERATOR_NAME},app.kubernetes.io/component=operator"
+
+_RUNS = f"{RUNS.plural}.{GROUP}"
+_EXEC = ("get pods/exec", "create pods/exec")
+_TO_RUN = tuple(f"{verb} {_RUNS}" for verb in ("create", "get", "list", "watch", "patch"))
+_TO_LOOK_INSIDE = ("get pods", "get pods/log", *_EXEC)
+_TO_OPERATE = (f"watch {_RUNS}", f"patch {_RUNS}/status", "create pods", "create configmaps", *_EXEC)
+
+
+class Verdict(Enum):
+    OK = "ok"
+    WARNING = "warn"
+    FAILED = "FAIL"
+
+
+@dataclass(frozen=True)
+class Finding:
+    verdict: Verdict
+    fact: str
+    cure: str = ""
+
+
+async def cluster(client: Client) -> Finding:
+    version = (await client.kube.request("GET", "/version"))["gitVersion"]
+    return Finding(
+        Verdict.OK, f"Kubernetes {version} at {client.kube.settings.host}, namespace {client.namespace}"
+    )
+
+
+async def crds(client: Client) -> Finding:
+    try:
+        served = {each["name"] for each in (await client.kube.request("GET", RUNS.root))["resources"]}
+    except NotFound:
+        served = set()
+    if missing := [kind.plural for kind in (RUNS, PROFILES) if kind.plural not in served]:
+        cure = "Install the chart, or run 'subagent crds | kubectl apply --server-side -f -'."
+        return Finding(Verdict.FAILED, f"The cluster does not serve {' or '.join(missing)}", cure)
+    return Finding(Verdict.OK, f"{RUNS.api_version} is served")
+
+
+async def own_rights(client: Client) -> Finding:
+    denied = await _denied(client, _OWN_REVIEWS, {}, (*_TO_RUN, *_TO_LOOK_INSIDE))
+    if not denied:
+        return Finding(Verdict.OK, "You may start runs and look into their sandboxes")
+    cure = f"Ask the cluster's administrator for a Role in namespace {client.namespace} that allows this."
+    if set(denied) & set(_TO_RUN):
+        return Finding(Verdict.FAILED, f"You may not: {', '.join(denied)}", cure)
+    return Finding(
+        Verdict.WARNING, f"logs, attach, diff or cp will fail. You may not: {', '.join(denied)}", cure
+    )
+
+
+async def operator(client: Client, profile: Profile | None) -> Finding:
+    try:
+        installed = await client.kube.list_all(_DEPLOYMENTS, None, labels=_OPERATOR_LABELS)
+    except Forbidden:
+        return Finding(Verdict.WARNING, "Not checked, since you may not list Deployments")
+    serving = [each for each in installed if _serves(each, client.namespace)]
+    if serving:
+        return await _health(client, max(serving, key=_ready_replicas))
+    cure = f"Install the chart, or upgrade it, with {client.namespace} in its value 'namespaces'."
+    if profile and profile.status.observed_generation == profile.metadata.generation:
+        fact = "No Deployment serves this namespace, but an operator has seen the profile"
+        return Finding(Verdict.WARNING, fact, f"That is fine while 'subagent operator' runs. If not: {cure}")
+    return Finding(Verdict.FAILED, f"No operator serves namespace {client.namespace}", cure)
+
+
+def _serves(deployment: Json, namespace: str) -> bool:
+    containers = deployment["spec"]["template"]["spec"]["containers"]
+    arguments = {word for container in containers for word in container.get("args", [])}
+    return bool(arguments & {"--all-namespaces", f"--namespace={namespace}"})
+
+
+def _ready_replicas(deployment: Json) -> int:
+    return int(deployment.get("status", {}).get("readyReplicas", 0))
+
+
+async def _health(client: Client, deployment: Json) -> Finding:
+    home, name = deployment["metadata"]["namespace"], deployment["metadata"]["name"]
+    state = (
+        f"{home}/{name} has {_ready_replicas(deployment)} of {deployment['spec']['replicas']} replicas ready"
+    )
+    if not _ready_replicas(deployment):
+        return Finding(
+            Verdict.FAILED, state, f"See 'kubectl -n {home} describe deployment {name}' and its logs."
+        )
+    account = deployment["spec"]["template"]["spec"].get("serviceAccountName", "default")
+    subject = {
+        "user": f"system:serviceaccount:{home}:{account}",
+        "groups": ["system:authenticated", "system:serviceaccounts", f"system:serviceaccounts:{home}"],
+    }
+    try:
+        denied = await _denied(client, _REVIEWS, subject, _TO_OPERATE)
+    except Forbidden:
+        return Finding(Verdict.OK, f"{state} (you may not review its rights)")
+    if denied:
+        fact = f"In namespace {client.namespace}, {name} may not: {', '.join(denied)}"
+        return Finding(Verdict.FAILED, fact, "Upgrade the chart, which restores the operator's Role.")
+    return Finding(Verdict.OK, f"{state}, and may manage sandboxes here")
+
+
+async def _denied(client: Client, reviews: Resource, subject: Json, rights: tuple[str, ...]) -> list[str]:
+    """A right is written as for `kubectl auth can-i`: VERB RESOURCE[.GROUP][/SUBRESOURCE]."""
+
+    async def is_allowed(right: str) -> bool:
+        verb, target = right.split()
+        kind, _, subresource = target.partition("/")
+        resource, _, group = kind.partition(".")
+        asked = {"verb": verb, "group": group, "resource": resource, "subresource": subresource}
+        spec = subject | {"resourceAttributes": asked | {"namespace": client.namespace}}
+        return bool((await client.kube.create(reviews, None, {"spec": spec}))["status"]["allowed"])
+
+    answers = await asyncio.gather(*map(is_allowed, rights))
+    return [right for right, allowed in zip(rights, answers, strict=True) if not allowed]
+
+
+def profile(client: Client, name: str, found: Profile | None) -> Finding:
+    if not found:
+        cure = "Create it, as the chart's value 'profile' does, or name another with --profile."
+        return Finding(
+            Verdict.FAILED, f"There is no SubAgentProfile {name} in namespace {client.namespace}", cure
+        )
+    if not found.spec.max_concurrent_runs:
+        return Finding(
+            Verdict.FAILED, f"Profile {name} holds all new runs", "Raise its maxConcurrentRuns above 0."
+        )
+    if trouble := [each.message for each in found.status.conditions if each.status == "False"]:
+        return Finding(Verdict.WARNING, f"The warm pool of profile {name} is not ready", " ".join(trouble))
+    return Finding(Verdict.OK, f"{name} uses image {found.spec.image} and endpoint {found.spec.base_url}")
+
+
+async def secret(client: Client, profile: Profile) -> Finding:
+    """Says which key holds the value, and never the value."""
+    reference = profile.spec.credentials_secret_ref
+    if not reference:
+        cure = "Set its credentialsSecretRef, unless the endpoint needs no key or each run brings its own."
+        return Finding(Verdict.WARNING, f"Profile {profile.name} names no Secret", cure)
+    try:
+        found = await client.kube.find(SECRETS, client.namespace, reference.name)
+    except Forbidden:
+        return Finding(Verdict.WARNING, f"Not checked, since you may not read Secret {reference.name}")
+    if not found:
+        entry = f"--from-file={reference.key or AUTH_TOKEN}=KEY_FILE"
+        cure = f"Run 'kubectl -n {client.namespace} create secret generic {reference.name} {entry}'."
+        return Finding(Verdict.FAILED, f"There is no Secret {reference.name}", cure)
+    filled = [key for key, value in found.get("data", {}).items() if base64.b64decode(value).strip()]
+    wanted = (
+        [reference.key] if reference.key else [AUTH_TOKEN, API_KEY, *(filled if len(filled) == 1 else [])]
+    )
+    if key := next((key for key in wanted if key in filled), None):
+        return Finding(Verdict.OK, f"{reference.name} has a value under {key}")
+    cure = "Add one, or name the right key in the profile's credentialsSecretRef.key."
+    return Finding(Verdict.FAILED, f"Secret {reference.name} has no value under {' or '.join(wanted)}", cure)

@@ -1,0 +1,118 @@
+"""The flags that stand for a spec's fields, and the forms that their values take."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import click
+
+from subagent.cli.completion import profile_names
+from subagent.cli.options import Command
+
+_DURATION = re.compile(r"(?:(\d+)d)?(?:(\d+)h)?(?:(\d+)m)?(?:(\d+)s)?")
+_UNIT_SECONDS = (86400, 3600, 60, 1)
+
+
+def duration(text: str) -> int:
+    match = _DURATION.fullmatch(f"{text}s" if text.isdecimal() else text)
+    if not text or not match:
+        raise ValueError(f"{text!r} is not a duration: write it as 90s, 20m or 1h30m.")
+    return sum(int(count) * unit for count, unit in zip(match.groups("0"), _UNIT_SECONDS, strict=True))
+
+
+def _secret(text: str) -> dict[str, str | None]:
+    name, _, key = text.partition(":")
+    return {"name": name, "key": key or None}
+
+
+def _claim(text: str) -> dict[str, str | None]:
+    name, _, folder = text.partition(":")
+    return {"claimName": name, "subPath": folder or None}
+
+
+def _variable(text: str) -> list[dict[str, str]]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise ValueError(f"write it as {name}=VALUE.")
+    return [{"name": name, "value": value}]
+
+
+def _secret_variable(text: str) -> list[dict[str, Any]]:
+    if not (match := re.fullmatch(r"([^=]+)=([^:]+):(.+)", text)):
+        raise ValueError("write it as VARIABLE=SECRET:KEY.")
+    return [{"name": match[1], "valueFrom": {"secretKeyRef": {"name": match[2], "key": match[3]}}}]
+
+
+def _variable_source(text: str) -> list[dict[str, Any]]:
+    kind, _, name = text.partition("/")
+    if not (field := {"secret": "secretRef", "configmap": "configMapRef"}.get(kind.lower())):
+        raise ValueError("write it as secret/NAME or configmap/NAME.")
+    return [{field: {"name": name}}]
+
+
+def _names(text: str) -> list[str]:
+    return text.replace(",", " ").split()
+
+
+@dataclass(frozen=True)
+class Flag:
+    name: str
+    field: str
+    """Its path in the spec."""
+    metavar: str
+    help: str
+    parse: Callable[[str], Any] = str
+    repeats: bool = False
+    """Then `parse` returns a list, and the lists are joined."""
+
+    @property
+    def parameter(self) -> str:
+        return self.name.removeprefix("--").replace("-", "_")
+
+
+TASK_FLAGS = (
+    Flag("--description", "description", "TEXT", "One line for lists."),
+    Flag("--model", "model", "MODEL", "sonnet, opus, haiku or a model id."),
+    Flag("--mcp", "mcpServers", "NAME,...", "MCP servers whose tools the agent gets.", _names, True),
+    Flag("--timeout", "timeoutSeconds", "DURATION", "Stop waiting. The agent works on.", duration),
+    Flag("--deadline", "deadlineSeconds", "DURATION", "Stop the agent.", duration),
+    Flag("--max-turns", "maxTurns", "N", "The most model requests.", int),
+    Flag("--max-budget", "maxBudgetUSD", "USD", "The most to spend.", float),
+    Flag("--max-tokens", "maxTokens", "N", "The most tokens of all kinds.", int),
+    Flag("--keep-alive", "keepAliveSeconds", "DURATION", "Keep the sandbox after the end.", duration),
+    Flag("--ttl", "ttlSecondsAfterFinished", "DURATION", "Delete the run after the end.", duration),
+    Flag("--user", "requester.user", "EMAIL", "Who asks: for git and for spend attribution."),
+    Flag("--user-name", "requester.name", "NAME", "The git author's name."),
+)
+# A resuming run inherits these.
+SANDBOX_FLAGS = (
+    Flag("--profile", "profile", "NAME", "The SubAgentProfile to run under."),
+    Flag("--workdir", "workingDirectory", "PATH", "Where the agent starts."),
+    Flag("--git", "workspace.git.url", "URL", "A repository to clone into the workspace."),
+    Flag("--git-ref", "workspace.git.ref", "REF", "The branch, tag or commit to start from."),
+    Flag("--git-branch", "workspace.git.branch", "NAME", "The branch that the agent works on."),
+    Flag("--git-secret", "workspace.git.secretRef", "NAME[:KEY]", "A Secret with a git token.", _secret),
+    Flag("--claim", "workspace.persistentVolumeClaim", "NAME[:FOLDER]", "A claim as the workspace.", _claim),
+    Flag("--credentials", "credentialsSecretRef", "NAME[:KEY]", "A Secret with a model key.", _secret),
+    Flag("--env", "env", "VAR=VALUE", "A variable for the agent.", _variable, True),
+    Flag("--env-secret", "env", "VAR=NAME:KEY", "A variable from a Secret.", _secret_variable, True),
+    Flag("--env-from", "envFrom", "KIND/NAME", "A whole secret or configmap.", _variable_source, True),
+)
+SPEC_FLAGS = (*TASK_FLAGS, *SANDBOX_FLAGS)
+
+
+def spec_options(flags: tuple[Flag, ...]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for flag in reversed(flags):
+            command = click.option(
+                flag.name,
+                type=flag.parse,
+                metavar=flag.metavar,
+                multiple=flag.repeats,
+                help=flag.help + " Repeatable." * flag.repeats,
+                shell_complete=profile_names if flag.field == "profile" else None,
+            )(command)
+        return command
+
+    return decorate

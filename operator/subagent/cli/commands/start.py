@@ -1,0 +1,110 @@
+"""run, resume and wait."""
+
+import sys
+from typing import Any
+
+import click
+
+from subagent.cli.commands.flags import SPEC_FLAGS, TASK_FLAGS, spec_options
+from subagent.cli.completion import run_names
+from subagent.cli.options import Command, Target, cluster_options, output_option
+from subagent.cli.session import with_client
+
+EXIT_CODES = "Exit codes: 0 succeeded, 1 failed or cancelled, 2 usage, 3 timed out and still running."
+
+
+def starting_options(command: Command) -> Command:
+    for option in reversed(
+        (
+            click.option(
+                "-f",
+                "--file",
+                type=click.Path(dir_okay=False, allow_dash=True),
+                help="Read the prompt from a UTF-8 file, or with - from stdin. It follows PROMPT.",
+            ),
+            click.option("--name", metavar="NAME", help="The new run's name. By default one is made up."),
+            click.option("--attach", is_flag=True, help="Open the agent's terminal once it starts."),
+            click.option("-d", "--detach", is_flag=True, help="Print the run's name, and do not wait."),
+            click.option("--dry-run", is_flag=True, help="Print the manifest, and contact no cluster."),
+            output_option(),
+        )
+    ):
+        command = option(command)
+    return command
+
+
+@click.command(epilog=EXIT_CODES)
+@click.argument("prompt", required=False)
+@starting_options
+@spec_options(SPEC_FLAGS)
+@cluster_options
+def run(**arguments: Any) -> None:
+    """Start a run, show its progress on stderr, and print its answer on stdout.
+
+    Ctrl-C leaves the run going. Unset limits take the profile's defaults. A DURATION is 90s, 20m or 1h30m.
+
+    \b
+      subagent run "Fix the failing tests." --git https://git.example.com/a/b.git
+      subagent run -f task.md --model opus --max-budget 5 --detach
+      git diff | subagent run "Review this patch." -f -
+    """
+    _start(**arguments)
+
+
+@click.command(epilog=EXIT_CODES)
+@click.argument("resume_from", metavar="RUN", shell_complete=run_names)
+@click.argument("prompt", required=False)
+@starting_options
+@spec_options(TASK_FLAGS)
+@cluster_options
+def resume(**arguments: Any) -> None:
+    """Start a new run with RUN's conversation and files, once RUN has ended.
+
+    RUN's sandbox must still be alive, unless its workspace is on a claim.
+
+    \b
+      subagent resume fix-tests "Now add a test for the empty list."
+    """
+    _start(**arguments)
+
+
+@click.command(epilog=EXIT_CODES)
+@click.argument("name", metavar="RUN", shell_complete=run_names)
+@output_option()
+@cluster_options
+def wait(target: Target, name: str, output: str | None) -> None:
+    """Show a run's progress until it ends, however long that takes, and print its answer."""
+    from subagent.cli import following
+
+    sys.exit(with_client(target, lambda client: following.wait(client, name, output)))
+
+
+def _start(
+    *,
+    target: Target,
+    prompt: str | None,
+    file: str | None,
+    name: str | None,
+    attach: bool,
+    detach: bool,
+    dry_run: bool,
+    output: str | None,
+    resume_from: str | None = None,
+    **flags: Any,
+) -> None:
+    if attach and detach:
+        raise click.UsageError("Choose one of --attach and --detach.")
+
+    from subagent.cli import following, formats, specs, terminal
+
+    spec = specs.build(specs.read_prompt(prompt, file), flags, resume_from)
+    if dry_run:
+        formats.print_document(specs.manifest(spec, name, target.namespace), output or "yaml")
+        return
+    if attach:
+        terminal.require_terminal()
+    sys.exit(
+        with_client(
+            target, lambda client: following.start(client, spec, name, output, attach=attach, detach=detach)
+        )
+    )

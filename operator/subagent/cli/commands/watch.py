@@ -1,0 +1,79 @@
+"""list, status, logs, attach and cancel."""
+
+import sys
+
+import click
+
+from subagent.cli.completion import run_names
+from subagent.cli.options import Target, cluster_options, output_option
+from subagent.cli.session import with_client
+
+run_argument = click.argument("name", metavar="RUN", shell_complete=run_names)
+
+
+@click.command("list")
+@click.option("-A", "--all-namespaces", is_flag=True, help="List the runs of every namespace.")
+@click.option("-l", "--selector", metavar="LABELS", default="", help="Only runs with these labels.")
+@click.option("--active", is_flag=True, help="Only runs that have not ended.")
+@output_option("wide")
+@cluster_options
+def list_runs(target: Target, all_namespaces: bool, selector: str, active: bool, output: str | None) -> None:
+    """List runs, oldest first."""
+    from subagent.cli import views
+
+    with_client(
+        target,
+        lambda client: views.list_runs(
+            client, selector, output, all_namespaces=all_namespaces, active=active
+        ),
+    )
+
+
+@click.command()
+@run_argument
+@output_option()
+@cluster_options
+def status(target: Target, name: str, output: str | None) -> None:
+    """Show a run's phase and its cause, what it has used, and what the agent did last."""
+    from subagent.cli import views
+
+    with_client(target, lambda client: views.status(client, name, output))
+
+
+@click.command()
+@run_argument
+@click.option("-f", "--follow", is_flag=True, help="Wait for the start, and go on until the run ends.")
+@click.option("--tail", type=click.IntRange(min=0), metavar="N", help="Begin with the last N lines.")
+@cluster_options
+def logs(target: Target, name: str, follow: bool, tail: int | None) -> None:
+    """Print what the agent said and did. The log lasts as long as the sandbox."""
+    from subagent.cli import transcript
+
+    with_client(target, lambda client: transcript.show(client, name, follow=follow, tail=tail))
+
+
+@click.command()
+@run_argument
+@click.option("-r", "--read-only", is_flag=True, help="Only watch. Leave with q or Ctrl-C.")
+@cluster_options
+def attach(target: Target, name: str, read_only: bool) -> None:
+    """Open the agent's terminal. Leave with Ctrl-B, then D.
+
+    Attaching changes nothing. Once you type a message or interrupt the agent, you have taken over: the run
+    then ends when you leave, with the latest answer as its summary.
+    """
+    from subagent.cli import terminal
+
+    terminal.require_terminal()
+    with_client(target, lambda client: terminal.attach(client, name, read_only=read_only))
+
+
+@click.command()
+@click.argument("names", metavar="RUN...", nargs=-1, required=True, shell_complete=run_names)
+@click.option("--wait/--no-wait", default=True, help="Whether to wait until the agents have stopped.")
+@cluster_options
+def cancel(target: Target, names: tuple[str, ...], wait: bool) -> None:
+    """Stop each run's agent and all that it started. Its files stay for as long as its sandbox does."""
+    from subagent.cli import following
+
+    sys.exit(with_client(target, lambda client: following.cancel(client, names, wait=wait)))

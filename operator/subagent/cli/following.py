@@ -1,0 +1,110 @@
+"""Starts runs, stays with them, and stops them."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+
+from subagent.api.run import Run
+from subagent.api.spec import RunSpec
+from subagent.cli import formats, terminal
+from subagent.cli.collecting import exit_code, print_answer, tell_outcome
+from subagent.cli.failures import Exit
+from subagent.cli.progress import Progress
+from subagent.cli.session import again
+from subagent.cli.text import note, say
+from subagent.client import Client, RunNotFound, is_answered
+from subagent.client.sandbox import SandboxError
+
+_OPERATOR_PATIENCE_SECONDS = 15
+_CANCEL_PATIENCE_SECONDS = 60
+
+
+async def start(
+    client: Client, spec: RunSpec, name: str | None, output: str | None, *, attach: bool, detach: bool
+) -> Exit:
+    if spec.resume_from:
+        await client.get(spec.resume_from)  # a mistyped name should not leave a failed run behind
+    run = await client.submit(spec, name=name)
+    if detach:
+        if output:
+            formats.print_document(run.to_json(), output)
+        else:
+            say(run.name)
+        return Exit.SUCCEEDED
+    note(f"Created run {run.name}.")
+    with _leaving_it_going(run):
+        if attach:
+            run = await watch(client, run, until=terminal.has_started)
+            try:
+                await terminal.connect(client, run, read_only=False)
+            except SandboxError as error:  # the run's own outcome says more
+                note(str(error))
+        run = await watch(client, run, until=is_answered)
+    return await _conclude(client, run, output)
+
+
+async def wait(client: Client, name: str, output: str | None) -> Exit:
+    run = await client.get(name)
+    if not run.is_final:
+        with _leaving_it_going(run):
+            run = await watch(client, run)
+    return await _conclude(client, run, output)
+
+
+async def watch(client: Client, run: Run, until: Callable[[Run], bool] = lambda run: False) -> Run:
+    """Show progress until the run is final or `until` holds."""
+    silence = f"No operator has taken up run {run.name} yet: '{again('doctor')}' looks for the cause."
+    reminder = asyncio.get_running_loop().call_later(_OPERATOR_PATIENCE_SECONDS, note, silence)
+    with Progress(run) as progress:
+
+        def shown(state: Run) -> bool:
+            if state.status.observed_generation is not None:
+                reminder.cancel()
+            progress.show(state)
+            return until(state)
+
+        try:
+            return await client.wait(run.name, until=shown)
+        finally:
+            reminder.cancel()
+
+
+@contextlib.contextmanager
+def _leaving_it_going(run: Run) -> Iterator[None]:
+    try:
+        yield
+    except asyncio.CancelledError:  # how Ctrl-C arrives
+        back, stop = again("wait", run.name), again("cancel", run.name)
+        note(f"Run {run.name} goes on. Return to it with '{back}', or stop it with '{stop}'.")
+        raise
+
+
+async def _conclude(client: Client, run: Run, output: str | None) -> Exit:
+    tell_outcome(run)
+    if output:
+        formats.print_document(run.to_json(), output)
+    elif run.is_final:
+        await print_answer(client, run)
+    return exit_code(run)
+
+
+async def cancel(client: Client, names: Sequence[str], *, wait: bool) -> Exit:
+    """Every run is asked to stop before any is waited for, and a wrong name spares none of the others."""
+    code, asked = Exit.SUCCEEDED, []
+    for name in names:
+        try:
+            asked.append(await client.cancel(name))
+        except RunNotFound as error:
+            note(f"error: {error}")
+            code = Exit.FAILED
+    for run in asked:
+        if run.is_final:
+            say(f"{run.name} had already ended: {run.status.phase}")
+        elif not wait:
+            say(f"{run.name} is being cancelled")
+        elif (ended := await client.wait(run.name, timeout=_CANCEL_PATIENCE_SECONDS)).is_final:
+            say(f"{run.name} has ended: {ended.status.phase}")
+        else:
+            note(f"error: Run {run.name} has not stopped yet: '{again('doctor')}' looks for the cause.")
+            code = Exit.FAILED
+    return code

@@ -1,0 +1,69 @@
+"""A run's progress on stderr: a line for each thing that happens, and in a terminal a live line below."""
+
+from typing import Self
+
+from rich.console import Console
+from rich.live import Live
+from rich.spinner import Spinner
+from rich.table import Table
+from rich.text import Text
+
+from subagent.api.run import Run
+from subagent.api.status import Action, Phase, Reason
+from subagent.cli import formats
+from subagent.cli.text import one_line
+from subagent.cli.views import server_trouble
+
+
+class Progress:
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._actions: list[Action] = []
+        self._notices: list[str] = []
+        self._console = Console(stderr=True)
+        self._spinner = Spinner("dots")
+        self._live = Live(
+            console=self._console, get_renderable=self._live_line, transient=True, refresh_per_second=8
+        )
+
+    def __enter__(self) -> Self:
+        if self._console.is_interactive:
+            self._live.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._live.stop()
+
+    def show(self, run: Run) -> None:
+        self._run = run
+        notices = _notices(run)
+        for notice in notices:
+            if notice not in self._notices:
+                self._print(notice, "yellow")
+        actions = run.status.recent_actions or []
+        for action in actions:
+            if action not in self._actions:
+                # With no live line, this is the only place for turns and cost.
+                figures = "" if self._console.is_interactive else f"[{formats.spent(run)}] "
+                self._print(figures + action.text, "dim")
+        self._notices, self._actions = notices, actions
+
+    def _print(self, line: str, style: str) -> None:
+        self._console.print(Text(one_line(line), style), soft_wrap=True)
+
+    def _live_line(self) -> Table:
+        status = self._run.status
+        line = Text(no_wrap=True, overflow="ellipsis")
+        line.append(one_line(status.reason), formats.PHASE_STYLES[status.phase])
+        line.append(f"  {formats.spent(self._run)}  ")
+        line.append(one_line(status.activity or ""), "dim")
+        row = Table.grid(padding=(0, 1))
+        row.add_row(self._spinner, line)
+        return row
+
+
+def _notices(run: Run) -> list[str]:
+    status = run.status
+    is_usual = run.is_final or status.reason in (Reason.STARTING, Reason.WORKING)
+    state = None if is_usual or status.phase is Phase.TIMED_OUT else f"{status.reason}: {status.message}"
+    return [notice for notice in (state, server_trouble(run)) if notice]

@@ -1,0 +1,51 @@
+"""Connects a command to the cluster that the user named."""
+
+import shlex
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from subagent.cli.options import Target
+
+if TYPE_CHECKING:
+    from subagent.client import Client
+
+T = TypeVar("T")
+
+
+def with_client(target: Target, work: Callable[["Client"], Awaitable[T]]) -> T:
+    import asyncio
+    import logging
+
+    from subagent.client import Client
+
+    async def connected() -> T:
+        async with await Client.connect(target.namespace, target.kubeconfig, target.context) as client:
+            return await work(client)
+
+    logging.getLogger("subagent").addHandler(logging.NullHandler())  # commands word their own troubles
+    return asyncio.run(connected())
+
+
+def again(*words: str) -> str:
+    """Return a command that the user can paste: invoked as this one was, for the same cluster."""
+    context = click.get_current_context()
+    flags = [
+        word for flag, value in vars(Target.of(context)).items() if value for word in (f"--{flag}", value)
+    ]
+    return f"{context.find_root().info_name} {shlex.join([*words, *flags])}"
+
+
+async def race(*work: Coroutine[Any, Any, None]) -> None:
+    """Return or raise as the first to end does, and stop the others."""
+    import asyncio
+
+    tasks = [asyncio.create_task(each) for each in work]
+    try:
+        ended, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        ended.pop().result()
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)

@@ -1,0 +1,109 @@
+"""Turns a prompt and flags into a spec. It fills in no defaults: those are the profile's."""
+
+import re
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+import click
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from subagent.api.base import API_VERSION
+from subagent.api.run import Run
+from subagent.api.spec import MAX_PROMPT_CHARACTERS, RunSpec
+from subagent.cli.commands.flags import SPEC_FLAGS
+from subagent.cli.failures import BadInput
+from subagent.client.core import NAME_PREFIX
+
+_STDIN = "-"
+_MAX_FILE_BYTES = 4 * MAX_PROMPT_CHARACTERS + len("\ufeff".encode())
+_MANIFEST_KIND = re.compile(rf"""^[\s{{]*["']?kind["']?:\s*["']?{Run.KIND}\b""", re.MULTILINE)
+_TOO_LONG = (
+    f"The prompt is longer than {MAX_PROMPT_CHARACTERS:,} characters: "
+    "put the material in a repository or on a claim, and point the agent to it."
+)
+
+
+def read_prompt(argument: str | None, file: str | None) -> str:
+    if argument == _STDIN and file is None:
+        argument, file = None, _STDIN
+    if argument is None and file is None:
+        if sys.stdin.isatty():
+            raise click.UsageError("Give a prompt: as an argument, with -f FILE, or on stdin.")
+        file = _STDIN
+    prompt = "\n\n".join(filter(None, [argument, file and _read_file(file)]))
+    if not any(character.isprintable() and not character.isspace() for character in prompt):
+        raise BadInput("The prompt is blank: say what the agent should do.")
+    if len(prompt) > MAX_PROMPT_CHARACTERS:
+        raise BadInput(_TOO_LONG)
+    return prompt
+
+
+def _read_file(file: str) -> str:
+    """Line ends, a byte-order mark and blank lines around the text are the editor's, not the task's."""
+    source = "Standard input" if file == _STDIN else file
+    try:
+        with click.open_file(file, "rb") as stream:
+            data: bytes = stream.read(_MAX_FILE_BYTES + 1)
+        if len(data) > _MAX_FILE_BYTES:
+            raise BadInput(_TOO_LONG)
+        text = data.decode("utf-8-sig")
+    except OSError as error:
+        raise BadInput(f"{source} cannot be read ({error.strerror}): check the path.") from error
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise BadInput(f"{source} is not UTF-8 text (line {line}): save it as UTF-8.") from error
+    if "\0" in text:
+        raise BadInput(f"{source} holds NUL bytes, so it is binary or UTF-16: save it as UTF-8 text.")
+    if file.lower().endswith((".yaml", ".yml", ".json")) and _MANIFEST_KIND.search(text):
+        raise BadInput(
+            f"{file} is a manifest, and -f takes a prompt: use 'kubectl create -f', "
+            "or pass it on stdin if it is meant as the prompt."
+        )
+    return re.sub(r"\A\s*\n", "", re.sub(r"\r+\n|\r", "\n", text)).rstrip()
+
+
+def build(prompt: str, values: Mapping[str, Any], resume_from: str | None = None) -> RunSpec:
+    """`values` holds each flag's parsed value, under its parameter's name."""
+    document: dict[str, Any] = {"prompt": prompt, "resumeFrom": resume_from}
+    for flag in SPEC_FLAGS:
+        value = values.get(flag.parameter)
+        if value is None or value == ():
+            continue
+        *parents, field = flag.field.split(".")
+        holder = document
+        for parent in parents:
+            holder = holder.setdefault(parent, {})
+        if flag.repeats:
+            holder.setdefault(field, []).extend(item for items in value for item in items)
+        else:
+            holder[field] = value
+    try:
+        return RunSpec.model_validate(document)
+    except ValidationError as error:
+        raise click.UsageError(_complaint(error.errors()[0])) from error
+
+
+def _complaint(error: ErrorDetails) -> str:
+    path = ".".join(map(str, error["loc"]))
+    flags = [flag.name for flag in SPEC_FLAGS if f"{path}.".startswith(f"{flag.field}.")]
+    subject = " or ".join(flags) or {"resumeFrom": "RUN"}.get(path, path.upper())
+    match error["type"]:
+        case "missing":
+            return f"{subject} is needed with the other flags of its kind."
+        case "string_unicode":
+            return f"{subject} is not valid UTF-8: check your terminal's encoding."
+        case "string_pattern_mismatch":
+            return (
+                f"Invalid value for {subject}: {error['input'][:80]!r} must match {error['ctx']['pattern']}"
+            )
+        case _:
+            return f"Invalid value for {subject}: {error['msg'][0].lower()}{error['msg'][1:]}."
+
+
+def manifest(spec: RunSpec, name: str | None, namespace: str | None) -> dict[str, Any]:
+    metadata = {"name": name} if name else {"generateName": NAME_PREFIX}
+    if namespace:
+        metadata["namespace"] = namespace
+    return {"apiVersion": API_VERSION, "kind": Run.KIND, "metadata": metadata, "spec": spec.to_json()}

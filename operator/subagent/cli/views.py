@@ -1,0 +1,134 @@
+"""The table of `list`, and the page of `status`."""
+
+from collections.abc import Callable, Iterator
+
+import click
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from subagent.api.run import Run
+from subagent.api.status import ConditionType
+from subagent.cli import formats
+from subagent.cli.session import again
+from subagent.cli.text import note, one_line, say
+from subagent.client import Client
+
+_TASK_CHARACTERS = 60
+_MIN_LAST_COLUMN = 16
+_UNBOUNDED = 100_000
+
+
+def _task(run: Run) -> str:
+    return run.spec.description or run.spec.prompt.lstrip()[: 4 * _TASK_CHARACTERS]
+
+
+def _model(run: Run) -> str:
+    return run.status.effective.model if run.status.effective else run.spec.model or ""
+
+
+Columns = dict[str, Callable[[Run], str]]
+_NAMESPACE: Columns = {"NAMESPACE": lambda run: run.namespace}
+_USUAL: Columns = {
+    "NAME": lambda run: run.name,
+    "PHASE": lambda run: run.status.phase,
+    "REASON": lambda run: run.status.reason,
+    "TIME": formats.clock,
+    "TURNS": lambda run: str(run.status.usage.turns) if run.status.usage else "",
+    "COST": formats.cost,
+    "AGE": lambda run: formats.since(run.metadata.creation_timestamp),
+}
+_WIDE: Columns = {
+    "MODEL": _model,
+    "PROFILE": lambda run: run.profile_name,
+    "USER": lambda run: (run.spec.requester and run.spec.requester.user) or "",
+    "POD": lambda run: (run.status.attach_command and run.status.pod_name) or "",
+}
+_LAST: Columns = {"TASK": _task}
+
+
+async def list_runs(
+    client: Client, selector: str, output: str | None, *, all_namespaces: bool, active: bool
+) -> None:
+    runs = await client.list(labels=selector, all_namespaces=all_namespaces)
+    runs = [run for run in runs if not (active and run.is_final)]
+    if output not in (None, "wide"):
+        items = [run.to_json() for run in runs]
+        formats.print_document({"apiVersion": "v1", "kind": "List", "items": items}, output or "")
+    elif runs:
+        print_table(runs, (_NAMESPACE if all_namespaces else {}) | _USUAL | (_WIDE if output else {}) | _LAST)
+    else:
+        where = "any namespace" if all_namespaces else f"namespace {client.namespace}"
+        note(f"No {'such ' if selector or active else ''}runs in {where}.")
+
+
+def print_table(runs: list[Run], columns: Columns) -> None:
+    """Only the last column is ever cut, and an empty cell is a dash, so that awk can count on the rest."""
+    rows = [[Text(one_line(cell(run)) or "-") for cell in columns.values()] for run in runs]
+    screen = Console()
+    room = _TASK_CHARACTERS
+    if screen.is_terminal:
+        widths = [max(len(title), *(len(row[at]) for row in rows)) for at, title in enumerate(columns)]
+        room = max(_MIN_LAST_COLUMN, min(room, screen.width - sum(width + 3 for width in widths[:-1])))
+    table = Table(*columns, box=None, padding=(0, 3, 0, 0), pad_edge=False)
+    for run, row in zip(runs, rows, strict=True):
+        row[list(columns).index("PHASE")].stylize(formats.PHASE_STYLES[run.status.phase])
+        row[-1].truncate(room, overflow="ellipsis")
+        table.add_row(*row)
+    console = Console(width=_UNBOUNDED)
+    with console.capture() as captured:
+        console.print(table)
+    click.echo("\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+
+async def status(client: Client, name: str, output: str | None) -> None:
+    run = await client.get(name)
+    if output:
+        formats.print_document(run.to_json(), output)
+        return
+    for label, value in _facts(run):
+        if value:
+            say(f"{label + ':':13}{one_line(value)}")
+    if run.status.recent_actions:
+        say("\nRecent actions:")
+        for action in run.status.recent_actions:
+            say(f"  {action.time.astimezone():%H:%M:%S}  {one_line(action.text)}")
+    if run.status.summary:
+        say("\nSummary (cut):" if run.status.summary_truncated else "\nSummary:")
+        say("  " + run.status.summary.rstrip().replace("\n", "\n  "))
+
+
+def _facts(run: Run) -> Iterator[tuple[str, str | None]]:
+    status = run.status
+    late = ", after its timeout" if status.timed_out and run.is_final else ""
+    yield "Name", run.name
+    yield "Namespace", run.namespace
+    yield "Task", _task(run)
+    if requester := run.spec.requester:
+        yield "Requester", requester.user or requester.name
+    yield "Phase", f"{status.phase} ({status.reason}){late}"
+    yield "Message", status.message
+    yield "Activity", status.activity
+    yield "Taken over", "yes" if status.holds(ConditionType.TAKEN_OVER) else None
+    yield "Profile", run.profile_name
+    yield "Model", _model(run)
+    yield "MCP servers", ", ".join(run.spec.mcp_servers or [])
+    yield "Warning", server_trouble(run)
+    yield "Age", formats.since(run.metadata.creation_timestamp)
+    yield "Spent", formats.spent(run)
+    if usage := status.usage:
+        cache = f"{usage.cache_read_tokens:,} read from cache, {usage.cache_write_tokens:,} written to it"
+        yield "Tokens", f"{usage.input_tokens:,} in, {usage.output_tokens:,} out, {cache}"
+    if git := status.git:
+        changes = f"{formats.count(git.files_changed, 'file')} changed, +{git.insertions} -{git.deletions}"
+        yield "Git", f"{git.branch} at {git.commit[:12]}, {changes}"
+    yield "Resumes", run.spec.resume_from
+    yield "Resumed by", status.resumed_by
+    if status.attach_command:
+        yield "Pod", status.pod_name
+        yield "Attach", again("attach", run.name)
+
+
+def server_trouble(run: Run) -> str | None:
+    conditions = (each for each in run.status.conditions if each.type == ConditionType.MCP_SERVERS_READY)
+    return next((each.message for each in conditions if each.status == "False"), None)
