@@ -1,0 +1,40 @@
+"""The local cluster: kind where a Docker engine and kind are present, otherwise the embedded node.
+
+Only what `Cluster` lists differs between the two. All else goes through the Kubernetes API.
+"""
+
+from typing import Protocol
+
+from hack.cluster.embedded import Embedded
+from hack.cluster.kind import Kind
+from hack.images import Builder, Image
+
+
+class Cluster(Protocol):
+    def install(self) -> None:
+        """Installs the programs that it needs."""
+
+    def running(self) -> bool: ...
+
+    def start(self) -> None: ...
+
+    def stop(self) -> None:
+        """Also clears away what a killed cluster left."""
+
+    def kubeconfig(self) -> str: ...
+
+    def builder(self) -> Builder: ...
+
+    def has(self, image: Image) -> bool: ...
+
+    def load(self, image: Image) -> None: ...
+
+    def route_to_model(self, url: str | None) -> str:
+        """Lets pods reach this URL, and returns the host under which they do."""
+
+    def restart_api_server(self, outage_seconds: float = 0) -> None: ...
+
+
+def local_cluster() -> Cluster:
+    embedded = Embedded()
+    return Kind() if Kind.available() and not embedded.exists() else embedded

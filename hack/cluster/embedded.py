@@ -1,0 +1,57 @@
+"""The embedded node (hack/node), as a user who may have to go through sudo drives it."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+from hack import tools
+from hack.images import Buildah, Image
+from hack.node.layout import STATE
+from hack.shell import Failure, Word, as_root, run
+
+
+def _node(*arguments: Word) -> str:
+    return run(*as_root(sys.executable, "-Bm", "hack.node", *arguments)).strip()
+
+
+class Embedded:
+    def exists(self) -> bool:
+        return STATE.exists()
+
+    def install(self) -> None:
+        if sys.platform != "linux":
+            raise Failure("the embedded cluster needs Linux: install Docker and kind")
+        tools.install_node()
+
+    def running(self) -> bool:
+        return self.exists() and _node("status") == "running"
+
+    def start(self) -> None:
+        if not Path("/proc/sys/net/bridge").exists():
+            raise Failure("Services need a kernel module that is not loaded: `sudo modprobe br_netfilter`")
+        _node("start", tools.KUBERNETES / "bin")
+
+    def stop(self) -> None:
+        if self.exists():
+            _node("stop")
+
+    def kubeconfig(self) -> str:
+        return _node("kubeconfig")
+
+    def builder(self) -> Buildah:
+        return Buildah()
+
+    def has(self, image: Image) -> bool:
+        return image.reference in _node("run", "ctr", "--namespace=k8s.io", "images", "list", "-q").split()
+
+    def load(self, image: Image) -> None:
+        with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
+            archive = Path(folder, "image.tar")
+            self.builder().save(image, archive)
+            _node("load", archive)
+
+    def route_to_model(self, url: str | None) -> str:
+        return _node("route", url) if url else _node("route")
+
+    def restart_api_server(self, outage_seconds: float = 0) -> None:
+        _node("restart-api-server", str(outage_seconds))

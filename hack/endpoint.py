@@ -1,0 +1,52 @@
+"""A TCP endpoint, as a relay needs to know it."""
+
+import re
+from dataclasses import dataclass
+from ipaddress import ip_address
+from urllib.parse import urlsplit
+
+from hack.shell import Failure
+
+DEFAULT_PORTS = {"http": 80, "https": 443}
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    host: str
+    port: int
+
+    @classmethod
+    def of(cls, url: str) -> "Endpoint":
+        problem = Failure(
+            "MODEL_URL must look like http://HOST[:PORT][/PATH] or https://..., with no user or password"
+        )
+        try:
+            parts = urlsplit(url)
+            endpoint = cls(parts.hostname or "", parts.port or DEFAULT_PORTS[parts.scheme])
+        except (ValueError, KeyError):
+            raise problem from None
+        named = re.fullmatch(r"[a-z0-9_][a-z0-9._-]*", endpoint.host)
+        if parts.scheme not in DEFAULT_PORTS or "@" in parts.netloc or not (named or endpoint.is_address):
+            raise problem
+        return endpoint
+
+    @property
+    def is_address(self) -> bool:
+        try:
+            ip_address(self.host)
+        except ValueError:
+            return False
+        return True
+
+    @property
+    def is_loopback(self) -> bool:
+        if self.is_address:
+            return ip_address(self.host).is_loopback or ip_address(self.host).is_unspecified
+        return self.host == "localhost" or self.host.endswith(".localhost")
+
+    @property
+    def url_host(self) -> str:
+        return f"[{self.host}]" if ":" in self.host else self.host
+
+    def __str__(self) -> str:
+        return f"{self.url_host}:{self.port}"

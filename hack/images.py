@@ -1,0 +1,145 @@
+"""Builds the two images from the shipped Dockerfiles, with Docker or with buildah.
+
+An image's tag is a digest of all that goes into it, so an unchanged image is neither built nor loaded again.
+"""
+
+import hashlib
+import os
+import ssl
+import tempfile
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Protocol
+
+from hack import settings, tools
+from hack.endpoint import Endpoint
+from hack.shell import Word, as_root, run, say, succeeds
+
+FORWARDED_VARIABLES = ("PIP_INDEX_URL", "NPM_CONFIG_REGISTRY")
+
+
+@dataclass(frozen=True)
+class Image:
+    role: str
+    inputs: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return f"subagent-{self.role}"
+
+    @property
+    def repository(self) -> str:
+        return f"localhost/{self.name}"
+
+    @property
+    def dockerfile(self) -> Path:
+        return settings.ROOT / "images" / self.role / "Dockerfile"
+
+    @cached_property
+    def tag(self) -> str:
+        digest = hashlib.sha256()
+        for path in (self.dockerfile, *(settings.ROOT / each for each in self.inputs)):
+            for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
+                if file.is_file() and "__pycache__" not in file.parts:
+                    digest.update(bytes(file.relative_to(settings.ROOT)))
+                    digest.update(hashlib.sha256(file.read_bytes()).digest())
+        return digest.hexdigest()[:12]
+
+    @property
+    def reference(self) -> str:
+        return f"{self.repository}:{self.tag}"
+
+
+SANDBOX = Image("sandbox")
+OPERATOR = Image(
+    "operator",
+    (
+        "operator",
+        "pyproject.toml",
+        "README.md",
+        "LICENSE",
+        "requirements/build.txt",
+        "requirements/runtime.txt",
+    ),
+)
+
+
+def _build_arguments(image: Image) -> list[Word]:
+    arguments: list[Word] = ["--file", image.dockerfile, "--tag", image.reference]
+    for name in FORWARDED_VARIABLES:
+        if os.environ.get(name):
+            arguments += ["--build-arg", name]
+    if bundle := ssl.get_default_verify_paths().cafile:
+        arguments += ["--secret", f"id=ca-bundle,src={bundle}"]
+    return [*arguments, settings.ROOT]
+
+
+class Builder(Protocol):
+    def build(self, image: Image) -> None: ...
+
+    def save(self, image: Image, archive: Path) -> None: ...
+
+    def push(self, image: Image, destination: str) -> None: ...
+
+
+class Docker:
+    @staticmethod
+    def available() -> bool:
+        return bool(tools.find("docker")) and succeeds("docker", "info")
+
+    def build(self, image: Image) -> None:
+        if not succeeds("docker", "image", "inspect", image.reference):
+            say(f"Building {image.reference}")
+            run("docker", "build", *_build_arguments(image), env={"DOCKER_BUILDKIT": "1"})
+
+    def save(self, image: Image, archive: Path) -> None:
+        run("docker", "save", "--output", archive, image.reference)
+
+    def push(self, image: Image, destination: str) -> None:
+        run("docker", "tag", image.reference, destination)
+        run("docker", "push", destination)
+
+
+class Buildah:
+    """Needs no daemon and no registry: the base image is bootstrapped from Debian's packages."""
+
+    STORE = Path("/var/cache/subagent-operator")
+    SUITE = "bookworm"
+    BASE = f"localhost/subagent-base:{SUITE}"
+
+    def __init__(self) -> None:
+        tools.install_builder()
+
+    def _command(self, *arguments: Word) -> list[Word]:
+        storage = ("--root", self.STORE / "images", "--runroot", "/run/subagent-operator-images")
+        # buildah leaves its store mounted, so it gets a mount namespace that ends with it.
+        return as_root("unshare", "--mount", "buildah", *storage, *arguments)
+
+    def _has(self, reference: str) -> bool:
+        return succeeds(*self._command("inspect", "--type=image", reference))
+
+    def _bootstrap(self) -> None:
+        say(f"Bootstrapping a Debian {self.SUITE} base image")
+        with tempfile.TemporaryDirectory() as folder:
+            options = ("--variant=apt", "--include=ca-certificates", "--dpkgopt=force-unsafe-io")
+            run(*as_root("unshare", "--mount", "mmdebstrap", *options, self.SUITE, f"{folder}/root.tar"))
+            Path(folder, "Dockerfile").write_text("FROM scratch\nADD root.tar /\n")
+            run(*self._command("build", "--isolation=chroot", "--tag", self.BASE, folder))
+
+    def build(self, image: Image) -> None:
+        if self._has(image.reference):
+            return
+        if not self._has(self.BASE):
+            self._bootstrap()
+        say(f"Building {image.reference}")
+        options = ("--isolation=chroot", "--pull-never", "--layers", "--build-arg", f"BASE={self.BASE}")
+        run(*self._command("build", *options, *_build_arguments(image)))
+
+    def save(self, image: Image, archive: Path) -> None:
+        run(*self._command("push", image.reference, f"docker-archive:{archive}:{image.reference}"))
+
+    def push(self, image: Image, destination: str) -> None:
+        # Like Docker, trust a registry on loopback without TLS.
+        local = Endpoint.of(f"https://{destination}").is_loopback
+        run(*self._command("push", f"--tls-verify={not local}", image.reference, f"docker://{destination}"))

@@ -1,0 +1,124 @@
+"""Takes the node from empty namespaces to Ready."""
+
+import hashlib
+import io
+import json
+import platform
+import shutil
+import sys
+import tarfile
+from pathlib import Path
+
+from hack import settings
+from hack.node import cgroups, daemons, relays
+from hack.node.host import Node
+from hack.node.layout import NODE_IP, PAUSE_IMAGE, PKI, POD_NETWORK, PROGRAMS, STATE
+
+KUBELET_SYSCTLS = (
+    "vm/overcommit_memory",
+    "vm/panic_on_oom",
+    "kernel/panic",
+    "kernel/panic_on_oops",
+    "kernel/keys/root_maxkeys",
+    "kernel/keys/root_maxbytes",
+)
+
+
+def boot(programs: Path) -> None:
+    node = Node.create()
+    PROGRAMS.symlink_to(programs)
+    node.run("sh", "-ec", "\n".join([*_mounts(node), *_network()]))
+    _write_configuration(node)
+    for name, flags in daemons.FIRST.items():
+        node.start(name, name, *flags)
+    relays.publish_ports(node)
+    wait_for_api_server(node)
+    binding = ("--clusterrole=system:kubelet-api-admin", "--user=kube-apiserver-kubelet-client")
+    node.run("kubectl", "create", "clusterrolebinding", "api-server-to-kubelet", *binding)
+    node.wait_for("containerd", "ctr", "version")
+    load_image(node, _pause_image())
+    for name, flags in daemons.THEN.items():
+        node.start(name, name, *flags)
+    node.start("volumes", "env", f"--chdir={settings.ROOT}", sys.executable, "-Bm", "hack.node.volumes")
+    node.wait_for("the kubelet", "kubectl", "wait", "--for=condition=Ready", f"node/{settings.CLUSTER}")
+    node.wait_for("the controller manager", "kubectl", "get", "serviceaccount", "default")
+    node.booted = True
+    node.save()
+
+
+def wait_for_api_server(node: Node) -> None:
+    node.wait_for("the API server", "kubectl", "get", "--raw=/readyz")
+
+
+def load_image(node: Node, archive: Path) -> None:
+    node.run("ctr", "--namespace=k8s.io", "images", "import", archive)
+
+
+def _mounts(node: Node) -> list[str]:
+    lines = [
+        f"hostname {settings.CLUSTER}",
+        "mount -t tmpfs tmpfs /run",
+        "mount -t sysfs sysfs /sys",
+        *cgroups.mount_commands(node.groups),
+    ]
+    for folder in ("lib", "log"):
+        lines += [f"mkdir -p {STATE}/var/{folder}", f"mount --bind {STATE}/var/{folder} /var/{folder}"]
+    # The kubelet insists on setting machine-wide sysctls. It gets copies, and the real ones are read-only.
+    lines += [f"mount --bind -o ro /proc/sys/{folder} /proc/sys/{folder}" for folder in ("vm", "kernel")]
+    for sysctl in KUBELET_SYSCTLS:
+        copy = f"/run/{Path(sysctl).name}"
+        lines += [f"cat /proc/sys/{sysctl} >{copy}", f"mount --bind {copy} /proc/sys/{sysctl}"]
+    return [*lines, "mount --make-rshared /"]
+
+
+def _network() -> list[str]:
+    bridge = daemons.BRIDGE
+    return [
+        "ip link set lo up",
+        # Without an address of its own, a bridge changes it as pods come and go.
+        f"ip link add {bridge} address 02:00:00:00:00:01 up type bridge",
+        f"ip address add {NODE_IP}/{POD_NETWORK.partition('/')[2]} dev {bridge}",
+        # Service addresses need a route before they are translated. It leads nowhere.
+        f"ip route add default dev {bridge}",
+        "echo 1 >/proc/sys/net/ipv4/ip_forward",
+        "echo 1 >/proc/sys/net/bridge/bridge-nf-call-iptables",
+    ]
+
+
+def _write_configuration(node: Node) -> None:
+    common = (
+        f"--cert-dir={PKI}",
+        f"--kubernetes-version=v{settings.KUBERNETES_VERSION}",
+        f"--apiserver-advertise-address={NODE_IP}",
+    )
+    node.run("kubeadm", "init", "phase", "certs", "all", *common, "--apiserver-cert-extra-sans=127.0.0.1")
+    node.run("kubeadm", "init", "phase", "kubeconfig", "all", *common, f"--kubeconfig-dir={STATE}")
+    for path, text in daemons.FILES.items():
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(text)
+
+
+def _tar(files: dict[str, bytes]) -> bytes:
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w") as archive:
+        for name, content in files.items():
+            entry = tarfile.TarInfo(name)
+            entry.size, entry.mode = len(content), 0o755
+            archive.addfile(entry, io.BytesIO(content))
+    return buffer.getvalue()
+
+
+def _pause_image() -> Path:
+    """Every pod needs an image that only waits. catatonit is a static program that can."""
+    layer = _tar({"pause": Path(shutil.which("catatonit") or "catatonit").read_bytes()})
+    config = {
+        "os": "linux",
+        "architecture": {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()],
+        "config": {"Entrypoint": ["/pause", "-P"]},
+        "rootfs": {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(layer).hexdigest()}"]},
+    }
+    manifest = [{"Config": "config.json", "RepoTags": [PAUSE_IMAGE], "Layers": ["layer.tar"]}]
+    documents = {"manifest.json": json.dumps(manifest).encode(), "config.json": json.dumps(config).encode()}
+    archive = STATE / "pause.tar"
+    archive.write_bytes(_tar({**documents, "layer.tar": layer}))
+    return archive

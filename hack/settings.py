@@ -1,0 +1,36 @@
+"""The names, places and ports of the local installation."""
+
+import os
+from pathlib import Path
+
+# CLUSTER_SLOT=1 to 9 names a further cluster beside the usual one, with its own files and ports.
+SLOT = int(os.environ.get("CLUSTER_SLOT") or 0)
+_SUFFIX = f"-{SLOT}" if SLOT else ""
+
+ROOT = Path(__file__).resolve().parent.parent
+LOCAL = ROOT / ".local"
+BIN = LOCAL / "bin"
+ENV_FILE = LOCAL / f"env{_SUFFIX}"
+KUBECONFIG = LOCAL / f"kubeconfig{_SUFFIX}"
+CHART = ROOT / "charts" / "subagent-operator"
+# Shared by all of a user's checkouts, as the cluster is.
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "subagent-operator"
+
+KUBERNETES_VERSION = "1.34.3"
+CLUSTER = f"subagent-local{_SUFFIX}"  # also the name of the kube context
+RELEASE = "subagent"
+SYSTEM_NAMESPACE = "subagent-system"
+NAMESPACE = "agents"
+MODEL_SECRET = "model"
+STORAGE_CLASS = "standard"
+
+# On the host's loopback. All but the first are also node ports.
+API_PORT = 26443 + 10 * SLOT
+GATEWAY_PORT = 30880 + 10 * SLOT
+DASHBOARD_PORT = 30881 + 10 * SLOT
+SCRIPTED_PORT = 30882 + 10 * SLOT
+NODE_PORTS = (GATEWAY_PORT, DASHBOARD_PORT, SCRIPTED_PORT)
+
+
+def loopback_url(port: int) -> str:
+    return f"http://127.0.0.1:{port}"

@@ -1,0 +1,129 @@
+"""Installs the programs that the other commands need, and links them into .local/bin."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+from hack import settings
+from hack.shell import Failure, as_root, attempt, environment, run, say
+
+CLIENTS = ("kubectl", "helm")
+KUBERNETES = settings.CACHE / f"kubernetes-{settings.KUBERNETES_VERSION}"
+CONDA_PACKAGES = (
+    *(f"kubernetes-{part}={settings.KUBERNETES_VERSION}" for part in ("server", "node", "client")),
+    "kubernetes-helm=4.2.0",
+    "coredns=1.8.4",
+)
+NODE_PACKAGES = (
+    "catatonit",
+    "conntrack",
+    "containernetworking-plugins",
+    "iproute2",
+    "iptables",
+    "nftables",
+    "socat",
+)
+BUILD_PACKAGES = ("buildah", "debian-archive-keyring", "mmdebstrap")
+
+NO_MICROMAMBA = """\
+micromamba is not on PATH. It installs Kubernetes and Helm from conda-forge, and is one file:
+  https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html
+Or install Docker, kind, kubectl and helm: then the cluster runs in kind."""
+
+# A Debian package starts its service on the host and enables it for the next boot. In a private mount
+# namespace the programs that would do so can be silenced without changing the host's own policy.
+INSTALL_WITHOUT_SERVICES = """
+for helper in invoke-rc.d update-rc.d deb-systemd-helper deb-systemd-invoke; do
+  mount --bind /bin/true "$(command -v $helper)"
+done
+apt-get update -q || true  # one broken third-party source should not stop us
+DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends --no-remove "$@"
+"""
+
+
+def find(program: str) -> str | None:
+    return shutil.which(program, path=environment()["PATH"])
+
+
+def link(program: Path) -> None:
+    settings.BIN.mkdir(parents=True, exist_ok=True)
+    name = settings.BIN / program.name
+    if name.resolve() != program.resolve():
+        name.unlink(missing_ok=True)
+        name.symlink_to(program)
+
+
+def _require_apt(wanted: str) -> None:
+    if not find("apt-get"):
+        raise Failure(f"this needs {wanted}, and only Debian's apt-get is known to install that")
+
+
+def _installed(package: str) -> bool:
+    return attempt("dpkg-query", "-W", "-f=${db:Status-Status}", package).stdout == "installed"
+
+
+def install_debian(*packages: str) -> None:
+    _require_apt(", ".join(packages))
+    if missing := [package for package in packages if not _installed(package)]:
+        say(f"Installing Debian packages: {' '.join(missing)}")
+        run(*as_root("unshare", "--mount", "sh", "-ec", INSTALL_WITHOUT_SERVICES, "install", *missing))
+
+
+def install_program(program: str, package: str) -> None:
+    """A program that is already there is kept: Docker's containerd conflicts with Debian's."""
+    if not find(program):
+        install_debian(package)
+
+
+def install_kubernetes() -> None:
+    finished = KUBERNETES / "packages"
+    wanted = " ".join(CONDA_PACKAGES)
+    if not finished.exists() or finished.read_text() != wanted:
+        if not find("micromamba"):
+            raise Failure(NO_MICROMAMBA)
+        say(f"Installing Kubernetes {settings.KUBERNETES_VERSION} and Helm from conda-forge")
+        shutil.rmtree(KUBERNETES, ignore_errors=True)
+        channel = ("--override-channels", "--channel", "conda-forge")
+        run("micromamba", "create", "-qy", "--prefix", KUBERNETES, *channel, *CONDA_PACKAGES)
+        finished.write_text(wanted)
+    for client in CLIENTS:
+        link(KUBERNETES / "bin" / client)
+
+
+def install_clients() -> None:
+    if find("micromamba") or not all(map(find, CLIENTS)):
+        install_kubernetes()
+
+
+def install_node() -> None:
+    install_kubernetes()
+    install_debian(*NODE_PACKAGES)
+    for program, package in (("containerd", "containerd"), ("runc", "runc"), ("etcd", "etcd-server")):
+        install_program(program, package)
+
+
+def install_builder() -> None:
+    install_debian(*BUILD_PACKAGES)
+
+
+def install_promtool() -> None:
+    """Debian ships promtool inside the Prometheus server's package, so take only that file."""
+    if find("promtool"):
+        return
+    promtool = settings.CACHE / "promtool"
+    if not promtool.exists():
+        _require_apt("promtool")
+        say("Unpacking promtool from Debian's prometheus package")
+        settings.CACHE.mkdir(parents=True, exist_ok=True)
+        attempt(*as_root("apt-get", "update", "-q"))
+        with tempfile.TemporaryDirectory() as folder:
+            run("sh", "-ec", 'cd "$0"; apt-get download -q prometheus; dpkg-deb -x ./*.deb .', folder)
+            shutil.move(Path(folder, "usr/bin/promtool"), promtool)
+    link(promtool)
+
+
+def install_test_tools() -> None:
+    install_clients()
+    install_promtool()
+    for program in ("chromium", "git", "tmux"):
+        install_program(program, program)
