@@ -1,0 +1,137 @@
+"""What the agent and its sandbox say stays data: in pages, in Markdown and in downloads."""
+
+import io
+import json
+import tarfile
+from html.parser import HTMLParser
+
+import aiohttp
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from subagent.dashboard import markup
+
+MARKUP = '"><script>alert(1)</script><img src=x>'
+BASE = "/runs/agents/first"
+
+
+def elements(html):
+    found, parser = [], HTMLParser()
+    parser.handle_starttag = lambda tag, attributes: found.append((tag, dict(attributes)))
+    parser.feed(html)
+    return found
+
+
+def tar_of(name, content=b"", **fields):
+    member, buffer = tarfile.TarInfo(name), io.BytesIO()
+    member.size = len(content)
+    for field, value in fields.items():
+        setattr(member, field, value)
+    with tarfile.open(fileobj=buffer, mode="w") as archive:
+        archive.addfile(member, io.BytesIO(content))
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize("path", ["/", BASE, f"{BASE}/terminal", f"{BASE}/changes", f"{BASE}/files"])
+async def test_every_page_shows_a_runs_words_as_text(user, cluster, path):
+    cluster.outputs["diff"] = f"diff --git a/x b/{MARKUP}\n@@ -0,0 +1 @@\n+{MARKUP}\n".encode()
+    cluster.outputs["files"] = json.dumps([{"path": MARKUP, "size": 1}]).encode()
+    cluster.put(
+        "first",
+        spec={"prompt": MARKUP, "requester": {"user": MARKUP}},
+        phase="Failed",
+        **dict.fromkeys(["summary", "message", "reason", "activity", "sessionId"], MARKUP),
+        git={"branch": MARKUP, "commit": MARKUP},
+        recentActions=[{"time": "2026-01-01T00:00:00Z", "text": MARKUP}],
+    )
+    response = await user.get(path, params={"q": "script"})
+    page = await response.text()
+    assert response.status == 200 and "&lt;script&gt;alert(1)" in page
+    loaded = [attributes.get("src", "") for tag, attributes in elements(page) if tag in ("script", "img")]
+    assert all(source.startswith("/static/") for source in loaded)
+    assert "default-src 'none'; script-src 'self';" in response.headers["Content-Security-Policy"]
+
+
+PIECES = ["[a](", "![a](", "[a]: ", "[a]", "<", ">", ")", "\n\n", "```", "# ", '"', " onload=x ", MARKUP]
+ADDRESSES = ["javascript:x", "JaVa&#83;cript:x", "data:image/png,x", "//x", "/logout", "https://x/y.png"]
+
+
+@given(st.lists(st.sampled_from(PIECES + ADDRESSES)).map("".join))
+def test_markdown_runs_nothing_loads_nothing_and_links_only_outward(text):
+    for tag, attributes in elements(markup.markdown(text)):
+        assert tag in {"p", "a", "br", "pre", "code", "h3", "h4", "h5", "h6", "blockquote"}
+        assert set(attributes) <= {"href", "rel", "target", "title", "class"}
+        if tag == "a":
+            assert attributes["href"].startswith("https://") and "noreferrer" in attributes["rel"]
+
+
+def test_markdown_is_formatted():
+    html = markup.markdown("# Done\n\n**Two** files: ![chart](https://x/y.png)\n\n| n |\n|--:|\n| 1 |")
+    assert "<h3>Done</h3>" in html and "<strong>Two</strong>" in html
+    assert 'href="https://x/y.png"' in html and '<td class="align-right">1</td>' in html
+
+
+def test_a_diff_is_split_by_file_whatever_its_lines_look_like():
+    patch = (
+        b"diff --git a/a b.sql b/a b.sql\nindex 1..2\n--- a/a b.sql\n+++ b/a b.sql\n"
+        b"@@ -1 +1 @@\n--- a comment\r\n+++ caf\xe9\n"
+        b"diff --git a/x.png b/x.png\nnew file mode 100644\nGIT binary patch\nliteral 4\nLcmZ\n"
+    )
+    text, image = markup.parse_diff(patch).files
+    assert (text.path, text.lines[1:]) == (
+        "a b.sql",
+        [("removed", "--- a comment"), ("added", "+++ caf\ufffd")],
+    )
+    assert image.lines == [("note", "new file mode 100644"), ("note", "binary file")]
+
+
+def test_a_long_diff_is_cut_and_says_so():
+    lines = [b"@@\n", *[b"+x\n"] * markup.MAX_DIFF_LINES]
+    assert markup.parse_diff(b"".join(lines)).is_cut
+    assert not markup.parse_diff(b"".join(lines[:-1])).is_cut
+
+
+@pytest.mark.parametrize("content", [b"", b"<script>", bytes(range(256)) * 999], ids=len)
+async def test_a_file_is_only_ever_an_attachment(user, cluster, content):
+    cluster.outputs["archive"] = tar_of("é" * 200, content)
+    response = await user.get(f"{BASE}/files/download", params={"path": 'docs/é "a"\r\n.html'})
+    assert await response.read() == content
+    assert response.content_type == "application/octet-stream"
+    assert response.content_disposition.type == "attachment"
+    assert response.content_disposition.filename == 'é "a"\r\n.html'
+    assert response.headers["X-Content-Type-Options"] == "nosniff"
+
+
+@pytest.mark.parametrize(
+    "tar", [b"", b"no tar" * 200, tar_of("a", type=tarfile.SYMTYPE, linkname="b")], ids=len
+)
+async def test_what_is_not_a_file_is_explained(user, cluster, tar):
+    cluster.outputs["archive"] = tar
+    response = await user.get(f"{BASE}/files/download?path=a")
+    assert (response.status, response.content_type) == (502, "text/html")
+
+
+async def test_half_a_file_does_not_pass_for_a_whole_one(user, cluster):
+    cluster.outputs["archive"] = tar_of("a", b"x" * 100_000)[:60_000]
+    with pytest.raises(aiohttp.ClientError):
+        await (await user.get(f"{BASE}/files/download?path=a")).read()
+
+
+async def test_an_oversized_diff_is_refused(user, cluster):
+    cluster.outputs["diff"] = b"x" * 9 * 2**20
+    assert "larger than 8 MiB" in await (await user.get(f"{BASE}/changes")).text()
+
+
+async def test_files_are_shown_a_folder_at_a_time(user, cluster):
+    paths = ["top.txt", "src/a.py", "src/deep/b.py", "srcs/c.py"]
+    cluster.outputs["files"] = json.dumps([{"path": path, "size": 1} for path in paths]).encode()
+    page = await (await user.get(f"{BASE}/files?path=src")).text()
+    links = [each["href"] for tag, each in elements(page) if tag == "a" and "line" in each.get("class", "")]
+    assert links == [f"{BASE}/files?path=src%2Fdeep", f"{BASE}/files/download?path=src%2Fa.py"]
+
+
+async def test_a_sandbox_that_has_gone_is_explained(user, cluster):
+    cluster.put("first", phase="Succeeded", attachCommand=None)
+    for path in ("changes", "changes/patch", "files", "files/archive"):
+        assert "keepAliveSeconds" in await (await user.get(f"{BASE}/{path}")).text()
