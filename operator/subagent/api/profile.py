@@ -24,6 +24,7 @@ from subagent.api.fields import (
     Url,
 )
 
+DEFAULT_TIMEOUT_SECONDS = 3600
 DEFAULT_START_TIMEOUT_SECONDS = 600
 
 # Parts of a Pod or NetworkPolicy. The API server checks them when they are used.
