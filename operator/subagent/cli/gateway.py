@@ -1,0 +1,149 @@
+"""`subagent gateway`."""
+
+import dataclasses
+import getpass
+import os
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from subagent.cli.options import Target, cluster_options
+from subagent.gateway.settings import KEY_VARIABLE, Listener, Policy
+
+if TYPE_CHECKING:
+    from subagent.gateway.tools import MakeLink
+
+_PORT = click.IntRange(1, 65535)
+
+
+@click.command(context_settings={"show_default": True})
+@click.option("--stdio", is_flag=True, help="Serve one desktop client on stdin and stdout, not HTTP.")
+@click.option(
+    "-H",
+    "--header",
+    "headers",
+    multiple=True,
+    metavar="'NAME: VALUE'",
+    help="With --stdio, stands for a request header such as X-MCP-Servers. Repeatable.",
+)
+@click.option("--host", default=Listener.host, help="The address to listen on.")
+@click.option("--port", type=_PORT, default=Listener.port, help="Serves /mcp and /health.")
+@click.option("--metrics-port", type=_PORT, help="Serves /metrics.")
+@click.option("--no-auth", is_flag=True, help=f"Serve anybody. Otherwise ${KEY_VARIABLE} is the bearer key.")
+@click.option(
+    "--allowed-host",
+    "allowed_hosts",
+    multiple=True,
+    metavar="NAME",
+    help="A name that clients reach the gateway by, beside loopback. Repeatable; '*' allows any.",
+)
+@click.option(
+    "--allowed-origin",
+    "allowed_origins",
+    multiple=True,
+    metavar="URL",
+    help="A web page's origin. Repeatable.",
+)
+@click.option("--profile", metavar="NAME", help="The profile of all runs, in place of `default`.")
+@click.option("--require-user", is_flag=True, help="Refuse calls without X-User-Email.")
+@click.option("--allow-caller-keys", is_flag=True, help="Use a model key sent in X-Anthropic-Api-Key.")
+@click.option("--chat-claim", metavar="NAME", help="A PersistentVolumeClaim with a folder for each chat.")
+@click.option(
+    "--max-runs-per-owner",
+    type=click.IntRange(1),
+    default=Policy.max_runs_per_owner,
+    help="Unfinished runs for each user, or each chat without one.",
+)
+@click.option(
+    "--default-budget-usd",
+    type=click.FloatRange(0),
+    default=Policy.default_budget_usd,
+    help="Where neither call nor profile has a budget. 0 for none.",
+)
+@click.option(
+    "--default-ttl-seconds",
+    type=click.IntRange(0),
+    default=Policy.default_ttl_seconds,
+    help="How long finished runs stay, unless the profile says. 0 keeps them.",
+)
+@click.option(
+    "--default-timeout-seconds",
+    type=click.IntRange(1),
+    envvar="SUB_AGENT_TIMEOUT",
+    show_envvar=True,
+    help="Where neither call nor profile has a timeout.",
+)
+@click.option(
+    "--default-max-turns",
+    type=click.IntRange(0),
+    envvar="SUB_AGENT_MAX_TURNS",
+    show_envvar=True,
+    help="Where neither call nor profile limits turns.",
+)
+@click.option("--dashboard-url", metavar="URL", help="Link to each run there. Needs $SUBAGENT_LINK_KEY.")
+@click.option("--watch-only-links", is_flag=True, help="Links do not allow taking over or killing.")
+@click.option("--link-lifetime-seconds", type=click.IntRange(1), help="In place of one day.")
+@click.option("--log-json", is_flag=True, help="Log one JSON object a line.")
+@cluster_options
+def gateway(target: Target, stdio: bool, headers: tuple[str, ...], log_json: bool, **options: Any) -> None:
+    """Serve the MCP gateway, through which a chat model delegates with the tool `sub_agent`."""
+    import asyncio
+    import logging
+
+    from subagent.cli.logs import configure_logging
+    from subagent.client import Client
+    from subagent.gateway.http import serve_http
+    from subagent.gateway.server import serve_stdio
+    from subagent.gateway.tools import Tools
+
+    if headers and not stdio:
+        raise click.UsageError("--header is for --stdio: over HTTP, each client sends its own headers.")
+    fixed_headers = _stdio_headers(headers) if stdio else []
+    listener = None if stdio else Listener(key=_key(options["no_auth"]), **_fields_of(Listener, options))
+    make_link = _link_maker(options)
+    configure_logging(log_json)
+    logging.getLogger("mcp").setLevel(logging.WARNING)  # it logs the end of every stateless request
+
+    async def serve() -> None:
+        async with await Client.connect(target.namespace, target.kubeconfig, target.context) as client:
+            tools = Tools(client, Policy(**_fields_of(Policy, options)), make_link)
+            await (serve_http(tools, listener) if listener else serve_stdio(tools, fixed_headers))
+
+    asyncio.run(serve())
+
+
+def _fields_of(settings: type, options: dict[str, Any]) -> dict[str, Any]:
+    return {
+        field.name: options[field.name] for field in dataclasses.fields(settings) if field.name in options
+    }
+
+
+def _key(no_auth: bool) -> str | None:
+    if no_auth:
+        return None
+    # A key saved with an editor ends in a newline, and may begin with a byte-order mark.
+    if key := os.environ.get(KEY_VARIABLE, "").strip("\ufeff \t\r\n"):
+        return key
+    raise click.UsageError(f"Set {KEY_VARIABLE} to the key that clients must send, or pass --no-auth.")
+
+
+def _stdio_headers(headers: tuple[str, ...]) -> list[tuple[bytes, bytes]]:
+    # In the fallback form, so that --header outranks it. It keeps these runs apart from the chat `default`.
+    lines = (f"X-OpenWebUI-Chat-Id: stdio-{getpass.getuser()}", *headers)
+    if not all(":" in line for line in lines):
+        raise click.UsageError("--header takes a name and a value, as in 'X-MCP-Servers: github'.")
+    pairs = (os.fsencode(line).partition(b":") for line in lines)
+    return [(name.strip(), value) for name, _, value in pairs]
+
+
+def _link_maker(options: dict[str, Any]) -> "MakeLink | None":
+    from subagent.client import links
+
+    if not (url := options["dashboard_url"]):
+        return None
+    if not url.startswith(("http://", "https://")):
+        raise click.UsageError("--dashboard-url must begin with http:// or https://.")
+    signer = links.LinkSigner(os.environ.get(links.KEY_VARIABLE, ""))
+    may_control = not options["watch_only_links"]
+    lifetime = options["link_lifetime_seconds"] or links.DEFAULT_LIFETIME_SECONDS
+    return lambda run: signer.url(url, links.Link.to(run, may_control=may_control, lifetime_seconds=lifetime))

@@ -1,0 +1,7 @@
+"""The MCP gateway: a chat model calls `sub_agent` and gets the summary back.
+
+A replica keeps no state. A call becomes a SubAgentRun and then only watches it, so a dropped connection
+or a restart ends the wait and never the run. One call passes through these modules in turn:
+
+    http -> server -> caller, arguments -> runs (specs, keys) -> waiting -> results
+"""

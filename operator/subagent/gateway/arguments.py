@@ -1,0 +1,77 @@
+"""The tools' arguments. The calling model reads the fields' docstrings.
+
+Existing clients send an empty string or zero for "not given", so those are the defaults here. That also
+keeps each field to one plain type, which every model provider accepts in a schema.
+"""
+
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
+
+from subagent.gateway.errors import invalid
+
+MAX_WAIT_SECONDS = 3600
+
+Word = Annotated[str, StringConstraints(strip_whitespace=True)]
+RunName = Annotated[Word, Field(min_length=1, max_length=253)]
+
+
+class Arguments(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False)
+
+    @classmethod
+    def parse(cls, given: dict[str, Any]) -> Self:
+        try:
+            return cls.model_validate({name: value for name, value in given.items() if value is not None})
+        except ValidationError as error:
+            raise invalid(error) from error
+
+
+class Delegate(Arguments):
+    prompt: str = ""
+    """Required. The whole task: the goal, the context, the constraints, and what to report back."""
+    task: str = ""
+    """Another name for `prompt`. Give only one of them."""
+    description: str = ""
+    """A few words that name the task in lists."""
+    model: Word = ""
+    """`haiku` for simple tasks, `sonnet` for most, `opus` for the hardest, or a model id. Leave it out
+    for the default."""
+    repository: Word = ""
+    """The https:// URL of a git repository to clone and work in. It must hold no password."""
+    ref: Word = ""
+    """The branch, tag or commit of `repository` to start from."""
+    branch: Word = ""
+    """The branch of `repository` that the agent works on and may push. Leave it out for a new one."""
+    working_directory: Word = ""
+    """An absolute path in the sandbox to start in. Usually left out."""
+    resume_session_id: Word = ""
+    """The session id of an earlier result, to continue that conversation with its files."""
+    wait: bool = True
+    """False returns at once with the run's name, to be collected with `sub_agent_status`."""
+    timeout_seconds: int = 0
+    """How long this call waits. The agent keeps working afterwards. Leave it out for the default."""
+    max_turns: int = 0
+    """The run fails rather than make more model requests than this. Leave it out for the default."""
+    max_budget_usd: float = Field(0, ge=0)
+    """The run fails once it has cost this many US dollars. Leave it out for the default."""
+    idempotency_key: Word = Field("", max_length=256)
+    """Any string unique to this task. A repeated call with the same key joins the first run instead of
+    starting a second agent."""
+
+
+class Status(Arguments):
+    run: RunName
+    """The run's name, from `sub_agent` or `sub_agent_list`."""
+    wait_seconds: float = Field(0, ge=0, le=MAX_WAIT_SECONDS)
+    """Wait up to this long for the run to end. Use 50 or less unless you know that your client allows
+    longer calls."""
+
+
+class Cancel(Arguments):
+    run: RunName
+    """The run's name, from `sub_agent` or `sub_agent_list`."""
+
+
+class List(Arguments):
+    pass

@@ -1,0 +1,113 @@
+"""Who is calling, read from a request's headers. They are believed because the bearer key was right."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Self
+from urllib.parse import unquote_to_bytes
+
+from pydantic import ValidationError
+
+from subagent.api.run import Run
+from subagent.api.spec import Requester
+from subagent.gateway.errors import Refusal, invalid
+
+RawHeaders = Iterable[tuple[bytes, bytes]]
+
+DEFAULT_CHAT = "default"
+_PLAIN_FOLDER = re.compile(r"[a-z0-9][a-z0-9@._+-]{0,127}")
+_HEADER_OF_FIELD = {"user": "X-User-Email", "name": "X-User-Name", "chat": "X-Chat-Id"}
+
+
+@dataclass(frozen=True)
+class Caller:
+    requester: Requester
+    servers: list[str] | None = None
+    """None when the header is absent, so that a resumed session keeps its servers."""
+    model_key: str | None = field(default=None, repr=False)
+    names_base_url: bool = False
+
+    @classmethod
+    def from_headers(cls, raw: RawHeaders) -> Self:
+        headers = _Headers(raw)
+        try:
+            requester = Requester(
+                user=headers.one("User-Email"),
+                name=" ".join((headers.one("User-Name", percent_encoded=True) or "").split()) or None,
+                chat=(headers.one("Chat-Id") or DEFAULT_CHAT).lower(),
+            )
+        except ValidationError as error:
+            raise invalid(error, _HEADER_OF_FIELD) from error
+        names = (name.strip() for value in headers.all("MCP-Servers") for name in value.split(","))
+        return cls(
+            requester,
+            servers=list(dict.fromkeys(filter(None, names))) if headers.has("MCP-Servers") else None,
+            model_key=headers.one("Anthropic-Api-Key"),
+            names_base_url=bool(headers.all("Anthropic-Base-Url")),
+        )
+
+    @property
+    def owner(self) -> str:
+        """Stands for the user, or the chat where there is no user, in a form that fits a label."""
+        return _owner(self.requester)
+
+    def owns(self, run: Run) -> bool:
+        requester = run.spec.requester or (run.status.inherited and run.status.inherited.requester)
+        return bool(requester and (requester.user or requester.chat) and _owner(requester) == self.owner)
+
+    @property
+    def folder(self) -> str:
+        """The chat's folder on the claim. It is below the user's, as two users' chats can have one id."""
+        user, chat = self.requester.user, _folder_name(self.requester.chat or DEFAULT_CHAT)
+        return f"users/{_folder_name(user.lower())}/{chat}" if user else f"chats/{chat}"
+
+
+def digest(*parts: str) -> str:
+    return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:32]
+
+
+def _owner(requester: Requester) -> str:
+    if requester.user:
+        return digest("user", requester.user.lower())
+    return digest("chat", (requester.chat or "").lower())
+
+
+def _folder_name(text: str) -> str:
+    # No plain name begins with an underscore, so the two forms cannot collide.
+    return text if _PLAIN_FOLDER.fullmatch(text) else f"_{digest(text)}"
+
+
+class _Headers:
+    """Each `X-Name` falls back to `X-OpenWebUI-Name`. An empty value counts as none."""
+
+    def __init__(self, raw: RawHeaders) -> None:
+        self._raw = [(name.decode("latin-1").lower(), value) for name, value in raw]
+
+    def has(self, name: str) -> bool:
+        return any(header in _spellings(name) for header, _ in self._raw)
+
+    def all(self, name: str, percent_encoded: bool = False) -> list[str]:
+        for spelling in _spellings(name):
+            texts = (_text(name, value, percent_encoded) for header, value in self._raw if header == spelling)
+            if values := list(dict.fromkeys(filter(None, texts))):
+                return values
+        return []
+
+    def one(self, name: str, percent_encoded: bool = False) -> str | None:
+        values = self.all(name, percent_encoded)
+        if len(values) > 1:
+            raise Refusal("invalid", f"The header X-{name} came with different values: send it once.")
+        return values[0] if values else None
+
+
+def _spellings(name: str) -> tuple[str, str]:
+    return f"x-{name.lower()}", f"x-openwebui-{name.lower()}"
+
+
+def _text(name: str, value: bytes, percent_encoded: bool) -> str:
+    try:
+        return (unquote_to_bytes(value) if percent_encoded else value).decode().strip()
+    except UnicodeDecodeError as error:
+        cure = "percent-encode its UTF-8 bytes" if percent_encoded else "send it as UTF-8"
+        raise Refusal("invalid", f"The header X-{name} is not valid UTF-8: {cure}.") from error

@@ -1,0 +1,35 @@
+"""Calls that the gateway turns down."""
+
+from collections.abc import Mapping
+
+from pydantic import ValidationError
+
+from subagent.client import SubagentError
+
+
+class Refusal(SubagentError):
+    """The message is for the calling model. `reason` is a metric's label, so it is one of a few words."""
+
+    def __init__(self, reason: str, message: str) -> None:
+        super().__init__(message)
+        self.reason = reason
+
+
+def invalid(error: ValidationError, names: Mapping[str, str] | None = None) -> Refusal:
+    """Word a validation error with the `names` that the caller knows the fields by, and without values."""
+    problems = []
+    for detail in error.errors()[:5]:
+        field = str(detail["loc"][0]) if detail["loc"] else "The arguments"
+        wording = _WORDINGS.get(detail["type"], detail["msg"])
+        problems.append(f"{(names or {}).get(field, shortened(field))}: {wording}")
+    return Refusal("invalid", f"{'; '.join(problems)}. Nothing was done: correct this and call again.")
+
+
+def shortened(text: str, characters: int = 80) -> str:
+    return text if len(text) <= characters else f"{text[: characters - 1]}…"
+
+
+_WORDINGS = {
+    "extra_forbidden": "this tool has no such argument",
+    "string_pattern_mismatch": "it does not have the right form, or holds characters that are not allowed",
+}

@@ -1,0 +1,134 @@
+"""Serves MCP as stateless Streamable HTTP, behind checks that cost no call to the cluster."""
+
+import hmac
+import socket
+
+import prometheus_client
+import uvicorn
+from mcp.server.transport_security import TransportSecurityMiddleware, TransportSecuritySettings
+from sse_starlette.sse import AppStatus
+from starlette.applications import Starlette
+from starlette.datastructures import MutableHeaders
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from subagent.client import SubagentError
+from subagent.gateway import metrics
+from subagent.gateway.errors import shortened
+from subagent.gateway.server import build_server
+from subagent.gateway.settings import MAX_BODY_BYTES, Listener
+from subagent.gateway.tools import Tools
+from subagent.wire.layout import RECURSION_HEADER
+
+HEALTH_PATH = "/health"
+_LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "[::1]")
+_SHUTDOWN_SECONDS = 8
+# Longer than the usual load balancer keeps an idle connection, so that it never reuses a closed one.
+_KEEP_ALIVE_SECONDS = 120
+
+
+def build_app(tools: Tools, listener: Listener) -> Starlette:
+    app = build_server(tools).streamable_http_app(
+        stateless_http=True,
+        max_request_body_size=MAX_BODY_BYTES,
+        # The guard makes the same checks, with messages that name the cure.
+        transport_security=TransportSecuritySettings(enable_dns_rebinding_protection=False),
+        custom_starlette_routes=[Route(HEALTH_PATH, _health)],
+    )
+    app.add_middleware(_Guard, listener)
+    return app
+
+
+async def serve_http(tools: Tools, listener: Listener) -> None:
+    # Otherwise SIGTERM cuts every open stream before its answer is written.
+    AppStatus.disable_automatic_graceful_drain()  # type: ignore[no-untyped-call]
+    config = uvicorn.Config(
+        build_app(tools, listener),
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        ws="none",
+        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
+    )
+    try:
+        family = socket.AF_INET6 if ":" in listener.host else socket.AF_INET
+        listening = socket.create_server(
+            (listener.host, listener.port), family=family, dualstack_ipv6=listener.host == "::"
+        )
+        if listener.metrics_port:
+            prometheus_client.start_http_server(listener.metrics_port, listener.host)
+    except OSError as error:
+        raise SubagentError(
+            f"The gateway cannot listen ({error.strerror}): check --host, --port and --metrics-port."
+        ) from error
+    await _Server(config, tools).serve([listening])
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, tools: Tools) -> None:
+        super().__init__(config)
+        self._tools = tools
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._tools.waiter.stop()
+        await super().shutdown(sockets)
+
+
+async def _health(request: Request) -> Response:
+    # It does not ask the API server: restarting the gateway would not bring that back.
+    return JSONResponse({"status": "healthy"})
+
+
+class _Guard:
+    def __init__(self, app: ASGIApp, listener: Listener) -> None:
+        self._app = app
+        self._key = listener.key
+        hosts = (*_LOOPBACK_HOSTS, *listener.allowed_hosts)
+        self._addresses = TransportSecurityMiddleware(
+            TransportSecuritySettings(
+                validate_host="*" not in hosts,
+                allowed_hosts=[form for host in hosts for form in (host, f"{host}:*")],
+                allowed_origins=[origin.rstrip("/") for origin in listener.allowed_origins],
+            )
+        )
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        refusal = None
+        if scope["type"] == "http" and scope["path"] != HEALTH_PATH:
+            # In HTTP, no Accept header means that anything is accepted. The SDK takes it to mean nothing.
+            MutableHeaders(scope=scope).setdefault("accept", "*/*")
+            refusal = await self._refusal(Request(scope))
+        await (refusal or self._app)(scope, receive, send)
+
+    async def _refusal(self, request: Request) -> Response | None:
+        headers = request.headers
+        if not self._is_authorized(headers.get("authorization", "")):
+            response = _refuse("unauthorized", 401, "Unauthorized")
+            response.headers["WWW-Authenticate"] = "Bearer"
+            return response
+        if rejected := await self._addresses.validate_request(request):
+            name = "host" if rejected.status_code == 421 else "origin"
+            value = shortened(", ".join(headers.getlist(name)))
+            message = f'The {name} "{value}" is not allowed: add it to the gateway with --allowed-{name}.'
+            return _refuse(name, rejected.status_code, message)
+        if RECURSION_HEADER in headers:
+            return _refuse("recursion", 403, "A sub-agent may not start sub-agents: do the task yourself.")
+        if int(headers.get("content-length", 0)) > MAX_BODY_BYTES:
+            message = f"The request is over {MAX_BODY_BYTES // 2**20} MiB: put large inputs in a repository."
+            return _refuse("too_large", 413, message)
+        return None
+
+    def _is_authorized(self, authorization: str) -> bool:
+        if self._key is None:
+            return True
+        scheme, _, token = authorization.partition(" ")
+        matches = hmac.compare_digest(token.strip().encode("latin-1"), self._key.encode())
+        return matches and scheme.lower() == "bearer"
+
+
+def _refuse(reason: str, status: int, message: str) -> Response:
+    metrics.REFUSALS.labels(reason).inc()
+    return JSONResponse({"error": message}, status)

@@ -1,0 +1,189 @@
+"""What a call returns: text in the form that existing clients know, and the same facts as data.
+
+Some clients show their model only the text and others only the data, so each says what to do next.
+"""
+
+from datetime import UTC, datetime
+
+from pydantic import BaseModel, ConfigDict
+
+from subagent.api.status import Phase, Reason
+from subagent.client import Run
+from subagent.gateway.errors import shortened
+
+# The agent was stopped from outside, rather than failing at its task.
+_TERMINATIONS = {Reason.DEADLINE_EXCEEDED, Reason.OOM_KILLED, Reason.EVICTED, Reason.POD_LOST}
+
+
+class Result(BaseModel):
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
+
+
+class Usage(Result):
+    turns: int
+    input_tokens: int
+    output_tokens: int
+    cache_read_tokens: int
+    cache_write_tokens: int
+    cost_usd: float | None
+    """Null when the model's prices are unknown."""
+
+
+class Git(Result):
+    branch: str
+    commit: str
+    files_changed: int
+    insertions: int
+    deletions: int
+
+
+class RunResult(Result):
+    run: str
+    """The name to give to sub_agent_status and sub_agent_cancel."""
+    phase: str
+    """Succeeded, Failed and Cancelled are final. Pending, Running and TimedOut are not."""
+    reason: str
+    message: str
+    """The cause of a failure, or what to do about a run that has not ended."""
+    summary: str | None
+    """The agent's answer. For a failed or cancelled run, its latest text."""
+    summary_truncated: bool
+    timed_out: bool
+    """The call's or the run's timeout passed. That does not stop the agent."""
+    activity: str | None
+    session_id: str | None
+    """Pass it as resume_session_id to follow up."""
+    model: str | None
+    duration_seconds: float
+    usage: Usage | None
+    git: Git | None
+    link: str | None
+    """A page where the user can see the run."""
+    notes: list[str]
+
+
+class ListedRun(Result):
+    run: str
+    phase: str
+    reason: str
+    description: str
+    session_id: str | None
+    created: datetime | None
+
+
+class ListResult(Result):
+    runs: list[ListedRun]
+
+
+def describe_run(
+    run: Run, *, link: str | None, notes: list[str], waited_out: int | None = None
+) -> tuple[str, RunResult]:
+    """`waited_out` is the call's timeout, if that is why it returns."""
+    status = run.status
+    if status.phase is Phase.TIMED_OUT and status.effective and waited_out is None:
+        waited_out = status.effective.timeout_seconds
+    if status.summary_truncated:
+        notes = [*notes, "The answer was cut. Resume the session to ask for the rest."]
+    result = RunResult(
+        run=run.name,
+        phase=status.phase,
+        reason=status.reason,
+        message=status.message if run.is_final else _next_steps(run, link),
+        summary=status.summary,
+        summary_truncated=status.summary_truncated,
+        timed_out=status.timed_out or waited_out is not None,
+        activity=status.activity,
+        session_id=status.session_id,
+        model=status.effective.model if status.effective else run.spec.model,
+        duration_seconds=_duration(run),
+        usage=Usage(**status.usage.model_dump()) if status.usage else None,
+        git=Git(**status.git.model_dump()) if status.git else None,
+        link=link,
+        notes=notes,
+    )
+    heading = f"{_headline(run, waited_out)}\n{_figures(run, result)}"
+    return "\n\n".join([heading, *_paragraphs(run, result)]), result
+
+
+def describe_list(runs: list[Run]) -> tuple[str, ListResult]:
+    listed = [
+        ListedRun(
+            run=run.name,
+            phase=run.status.phase,
+            reason=run.status.reason,
+            description=run.spec.description or shortened(" ".join(run.spec.prompt.split())),
+            session_id=run.status.session_id,
+            created=run.metadata.creation_timestamp,
+        )
+        for run in runs
+    ]
+    lines = [f"- `{each.run}` {each.phase} ({each.reason}): {each.description}" for each in listed]
+    return "\n".join(lines) or "You have no runs.", ListResult(runs=listed)
+
+
+def _headline(run: Run, waited_out: int | None) -> str:
+    phase, reason = run.status.phase, run.status.reason
+    if phase is Phase.SUCCEEDED:
+        return "**Sub-Agent Completed** (success)"
+    if phase is Phase.CANCELLED or (phase is Phase.FAILED and reason in _TERMINATIONS):
+        return f"**Sub-Agent Terminated** ({reason})"
+    if phase is Phase.FAILED:
+        return "**Sub-Agent Completed** (error)"
+    if waited_out is not None:
+        return f"**Sub-Agent Timeout** ({waited_out}s)"
+    return f"**Sub-Agent {phase}** ({reason})"
+
+
+def _figures(run: Run, result: RunResult) -> str:
+    usage, effective = result.usage, run.status.effective
+    max_turns = effective.max_turns if effective else run.spec.max_turns
+    turns = f"{usage.turns if usage else '?'}" + (f"/{max_turns}" if max_turns else "")
+    cost = f"${usage.cost_usd:.4f}" if usage and usage.cost_usd is not None else "unavailable"
+    return (
+        f"**Model:** {result.model or 'default'} | **Turns:** {turns} | **Cost:** {cost} | "
+        f"**Duration:** {result.duration_seconds:.1f}s"
+    )
+
+
+def _paragraphs(run: Run, result: RunResult) -> list[str]:
+    paragraphs = []
+    if not run.is_final:
+        paragraphs.append(result.message)
+    elif run.status.phase is not Phase.SUCCEEDED:
+        paragraphs.append(f"Run `{run.name}` ended with {result.reason}. {result.message}".rstrip())
+    if result.summary:
+        paragraphs.append(result.summary)
+    if git := result.git:
+        paragraphs.append(
+            f"**Git:** `{git.branch}` at `{git.commit[:12]}`, {git.files_changed} files changed "
+            f"(+{git.insertions} -{git.deletions})"
+        )
+    if result.link and run.is_final:
+        paragraphs.append(f"**Details:** {result.link}")
+    paragraphs += [f"**Note:** {note}" for note in result.notes]
+    if result.session_id:
+        paragraphs.append(f"**Session ID:** `{result.session_id}` (use resume_session_id to continue)")
+    return paragraphs
+
+
+def _next_steps(run: Run, link: str | None) -> str:
+    status = run.status
+    if run.spec.cancel:
+        state = "is being cancelled."
+    elif status.phase is Phase.PENDING:
+        state = f"has not started yet, and will start by itself. {status.message}".rstrip()
+    else:
+        state = "is still working." + (f" Latest action: {status.activity}" if status.activity else "")
+    lines = [
+        f"The agent of run `{run.name}` {state}",
+        "Do not start the task again.",
+        f'- Wait: sub_agent_status(run="{run.name}", wait_seconds=50)',
+        f'- Cancel: sub_agent_cancel(run="{run.name}")',
+    ]
+    attach = f"`subagent attach -n {run.namespace} {run.name}`"
+    return "\n".join([*lines, f"- Watch (for the user): {link or attach}"])
+
+
+def _duration(run: Run) -> float:
+    start, end = run.status.start_time, run.status.completion_time or datetime.now(UTC)
+    return round(max((end - start).total_seconds(), 0), 1) if start else 0

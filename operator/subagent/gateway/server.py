@@ -1,0 +1,138 @@
+"""Offers the tools over MCP, on any transport."""
+
+import logging
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any
+
+from mcp import types
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel import Server
+from mcp.server.stdio import stdio_server
+from pydantic import BaseModel
+from pydantic.json_schema import GenerateJsonSchema
+
+from subagent import __version__
+from subagent.client import InvalidRun, SubagentError
+from subagent.gateway import arguments, descriptions, metrics, results
+from subagent.gateway.caller import Caller, RawHeaders
+from subagent.gateway.errors import Refusal, shortened
+from subagent.gateway.tools import Answer, Tools
+from subagent.gateway.waiting import Progress
+
+Context = ServerRequestContext[Any, Any]
+
+_READS = types.ToolAnnotations(read_only_hint=True, open_world_hint=False)
+_STOPS = types.ToolAnnotations(destructive_hint=True, idempotent_hint=True, open_world_hint=False)
+_ACTS = types.ToolAnnotations(open_world_hint=True)
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _Tool:
+    handle: Callable[[Any, Caller, Progress], Awaitable[Answer]]
+    takes: type[arguments.Arguments]
+    gives: type[results.Result]
+    description: str
+    hints: types.ToolAnnotations
+
+
+def build_server(tools: Tools, fixed_headers: RawHeaders = ()) -> Server[Any]:
+    """`fixed_headers` describe the caller on a transport that has no headers."""
+    delegation = descriptions.delegate(tools.policy)
+    table = {
+        "sub_agent": _Tool(tools.delegate, arguments.Delegate, results.RunResult, delegation, _ACTS),
+        "sub_agent_status": _Tool(
+            tools.status, arguments.Status, results.RunResult, descriptions.STATUS, _READS
+        ),
+        "sub_agent_cancel": _Tool(
+            tools.cancel, arguments.Cancel, results.RunResult, descriptions.CANCEL, _STOPS
+        ),
+        "sub_agent_list": _Tool(
+            tools.list_runs, arguments.List, results.ListResult, descriptions.LIST, _READS
+        ),
+    }
+    listing = [_declaration(name, tool) for name, tool in table.items()]
+
+    async def list_tools(context: Context, params: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=listing)
+
+    async def answer(tool: _Tool, context: Context, given: dict[str, Any]) -> Answer:
+        progress = Progress(context.session.report_progress)
+        caller = Caller.from_headers(context.request.headers.raw if context.request else fixed_headers)
+        if tools.policy.require_user and not caller.requester.user:
+            raise Refusal(
+                "no_user", "This gateway needs to know the user: the client must send X-User-Email."
+            )
+        return await tool.handle(tool.takes.parse(given), caller, progress)
+
+    async def call_tool(context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
+        if params.name not in table:
+            return _failure(f'There is no tool "{shortened(params.name)}". There are: {", ".join(table)}.')
+        return await _measured(params.name, answer(table[params.name], context, params.arguments or {}))
+
+    return Server(
+        "subagent",
+        version=__version__,
+        instructions=descriptions.INSTRUCTIONS,
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+    )
+
+
+async def serve_stdio(tools: Tools, headers: RawHeaders) -> None:
+    server = build_server(tools, headers)
+    async with stdio_server() as streams:
+        await server.run(*streams, server.create_initialization_options())
+
+
+async def _measured(tool: str, answering: Awaitable[Answer]) -> types.CallToolResult:
+    outcome = "dropped"
+    try:
+        with metrics.CALL_SECONDS.labels(tool).time():
+            answer = await answering
+        outcome = "run_failed" if answer.is_error else "ok"
+        return types.CallToolResult(
+            content=[types.TextContent(text=answer.text)],
+            structured_content=answer.data.model_dump(mode="json"),
+            is_error=answer.is_error,
+        )
+    except (Refusal, InvalidRun) as error:
+        outcome = "refused"
+        metrics.REFUSALS.labels(error.reason if isinstance(error, Refusal) else "invalid").inc()
+        return _failure(str(error))
+    except SubagentError as error:
+        outcome = "error"
+        logger.warning("%s failed: %s", tool, error)
+        return _failure(f"{error} Before you start the task again, look for it with sub_agent_list.")
+    except Exception:
+        outcome = "error"
+        raise
+    finally:
+        metrics.CALLS.labels(tool, outcome).inc()
+
+
+def _failure(message: str) -> types.CallToolResult:
+    return types.CallToolResult(content=[types.TextContent(text=message)], is_error=True)
+
+
+def _declaration(name: str, tool: _Tool) -> types.Tool:
+    return types.Tool(
+        name=name,
+        description=tool.description,
+        input_schema=_schema(tool.takes),
+        output_schema=_schema(tool.gives),
+        annotations=tool.hints,
+    )
+
+
+class _WithoutTitles(GenerateJsonSchema):
+    """A title only repeats the field's name, and costs the model tokens in every request."""
+
+    def field_title_should_be_set(self, schema: object) -> bool:
+        return False
+
+
+def _schema(model: type[BaseModel]) -> dict[str, Any]:
+    return model.model_json_schema(schema_generator=_WithoutTitles)

@@ -1,0 +1,34 @@
+"""What an administrator decides about the gateway. `subagent gateway --help` describes each setting."""
+
+from dataclasses import dataclass, field
+
+KEY_VARIABLE = "MCP_API_KEY"
+# Room for the longest prompt with every character escaped.
+MAX_BODY_BYTES = 4 * 2**20
+
+
+@dataclass(frozen=True)
+class Policy:
+    """What a call may do, and what its run gets where neither the call nor the profile says."""
+
+    profile: str | None = None
+    require_user: bool = False
+    allow_caller_keys: bool = False
+    chat_claim: str | None = None
+    max_runs_per_owner: int = 10
+    default_budget_usd: float = 10
+    default_ttl_seconds: int = 7 * 24 * 3600
+    default_timeout_seconds: int | None = None
+    default_max_turns: int | None = None
+
+
+@dataclass(frozen=True)
+class Listener:
+    """Where the gateway serves HTTP, and to whom."""
+
+    key: str | None = field(repr=False)
+    host: str = "127.0.0.1"
+    port: int = 8080
+    metrics_port: int | None = None
+    allowed_hosts: tuple[str, ...] = ()
+    allowed_origins: tuple[str, ...] = ()

@@ -1,0 +1,168 @@
+"""Turns a call into a run's spec. No I/O.
+
+Nothing that a caller sends can name a Secret, an image, a profile or the model's URL. What is dropped
+from a call is reported in a note.
+"""
+
+import re
+from dataclasses import dataclass
+from typing import Any, get_args
+
+from pydantic import ValidationError
+
+from subagent.api.fields import MAX_MCP_SERVERS, SERVER_NAME_PATTERN, ModelAlias, SecretRef
+from subagent.api.profile import Profile
+from subagent.api.run import Run
+from subagent.api.spec import (
+    MAX_DESCRIPTION_CHARACTERS,
+    ClaimSource,
+    GitSource,
+    RunSpec,
+    SandboxShape,
+    Workspace,
+)
+from subagent.gateway.arguments import Delegate
+from subagent.gateway.caller import Caller
+from subagent.gateway.errors import Refusal, invalid, shortened
+from subagent.gateway.settings import Policy
+from subagent.wire.layout import WORKSPACE, WORKSPACE_ALIAS
+
+_ARGUMENT_OF_FIELD = {"url": "repository"}
+
+
+@dataclass(frozen=True)
+class Plan:
+    spec: RunSpec
+    notes: list[str]
+
+
+def plan(
+    call: Delegate, caller: Caller, policy: Policy, profile: Profile, key_secret: str, earlier: Run | None
+) -> Plan:
+    """`key_secret` is where the caller's own key will be. `earlier` is the run to resume."""
+    servers, notes = _servers(caller, profile)
+    try:
+        if earlier:
+            shape: dict[str, Any] = {"resume_from": earlier.name}
+            notes += _unchangeable(call, caller, policy, shape_of(earlier))
+        else:
+            shape = _shape(call, caller, policy, key_secret)
+        spec = RunSpec(
+            prompt=_prompt(call),
+            description=_one_line(call.description),
+            model=_model(call.model),
+            requester=caller.requester,
+            mcp_servers=servers,
+            **_limits(call, policy, profile),
+            **shape,
+        )
+    except ValidationError as error:
+        raise invalid(error, _ARGUMENT_OF_FIELD) from error
+    if caller.model_key and not policy.allow_caller_keys:
+        notes.append("X-Anthropic-Api-Key was ignored: this gateway does not take callers' own keys.")
+    if caller.names_base_url:
+        notes.append("X-Anthropic-Base-Url was ignored: only the profile says where the model is.")
+    return Plan(spec, notes)
+
+
+def shape_of(run: Run) -> SandboxShape:
+    return run.status.inherited or run.spec
+
+
+def _prompt(call: Delegate) -> str:
+    prompts = {text for text in (call.prompt, call.task) if text.strip()}
+    if not prompts:
+        raise Refusal("invalid", "There is no task: describe it in `prompt`.")
+    if len(prompts) > 1:
+        raise Refusal("invalid", "`prompt` and `task` differ: put the whole task in one of them.")
+    return prompts.pop()
+
+
+def _one_line(text: str) -> str | None:
+    return shortened(re.sub(r"[\s\x00-\x1f\x7f]+", " ", text).strip(), MAX_DESCRIPTION_CHARACTERS) or None
+
+
+def _model(name: str) -> str | None:
+    return name.lower() if name.lower() in get_args(ModelAlias) else name or None
+
+
+def _limits(call: Delegate, policy: Policy, profile: Profile) -> dict[str, Any]:
+    """The call's value, else the profile's default (left unset), else the gateway's within the ceiling."""
+    choices = {
+        "timeout_seconds": (call.timeout_seconds, policy.default_timeout_seconds),
+        "max_turns": (call.max_turns, policy.default_max_turns),
+        "max_budget_usd": (call.max_budget_usd, policy.default_budget_usd),
+        "ttl_seconds_after_finished": (0, policy.default_ttl_seconds),
+    }
+    limits = {}
+    for field, (asked, fallback) in choices.items():
+        if asked > 0:
+            limits[field] = asked
+        elif fallback and getattr(profile.spec.defaults, field) is None:
+            limits[field] = min(fallback, getattr(profile.spec.limits, field, None) or fallback)
+    return limits
+
+
+def _servers(caller: Caller, profile: Profile) -> tuple[list[str] | None, list[str]]:
+    if caller.servers is None:
+        return None, []
+    kept: list[str] = []
+    dropped: dict[str, list[str]] = {}
+    for name in caller.servers:
+        if not re.fullmatch(SERVER_NAME_PATTERN, name):
+            dropped.setdefault("a name is 1 to 64 letters, digits, - or _", []).append(name)
+        elif not profile.permits_server(name):
+            dropped.setdefault("they are blocked for sub-agents", []).append(name)
+        else:
+            kept.append(name)
+    if len(kept) > MAX_MCP_SERVERS:
+        raise Refusal(
+            "invalid", f"X-MCP-Servers names {len(kept)} servers: a run can have at most {MAX_MCP_SERVERS}."
+        )
+    notes = [
+        f"MCP servers left out, because {cause}: {shortened(', '.join(names), 400)}."
+        for cause, names in dropped.items()
+    ]
+    return kept, notes
+
+
+def _shape(call: Delegate, caller: Caller, policy: Policy, key_secret: str) -> dict[str, Any]:
+    workspace = None
+    if git := _git(call):
+        workspace = Workspace(git=git)
+    elif policy.chat_claim:
+        claim = ClaimSource(claim_name=policy.chat_claim, sub_path=caller.folder)
+        workspace = Workspace(persistent_volume_claim=claim)
+    own_key = caller.model_key and policy.allow_caller_keys
+    return {
+        "profile": policy.profile,
+        "working_directory": call.working_directory or None,
+        "workspace": workspace,
+        "credentials_secret_ref": SecretRef(name=key_secret) if own_key else None,
+    }
+
+
+def _git(call: Delegate) -> GitSource | None:
+    if call.repository:
+        return GitSource(url=call.repository, ref=call.ref or None, branch=call.branch or None)
+    if call.ref or call.branch:
+        raise Refusal("invalid", "`ref` and `branch` need `repository`: add it, or leave them out.")
+    return None
+
+
+def _unchangeable(call: Delegate, caller: Caller, policy: Policy, shape: SandboxShape) -> list[str]:
+    """A resuming run states no shape, because clients repeat their defaults on every call."""
+    git = (shape.workspace and shape.workspace.git) or None
+    asked = {"url": call.repository, "ref": call.ref, "branch": call.branch}
+    if any(value and value != getattr(git, field, None) for field, value in asked.items()):
+        raise Refusal(
+            "invalid",
+            "A resumed session keeps its repository and branch: leave out `repository`, `ref` and `branch`, "
+            "or leave out `resume_session_id` to start afresh.",
+        )
+    notes = []
+    if call.working_directory not in ("", WORKSPACE, WORKSPACE_ALIAS, shape.working_directory):
+        notes.append("`working_directory` was ignored: a resumed session keeps its own.")
+    if caller.model_key and policy.allow_caller_keys and not shape.credentials_secret_ref:
+        notes.append("X-Anthropic-Api-Key was ignored: this session began with the profile's key.")
+    return notes

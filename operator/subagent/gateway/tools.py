@@ -1,0 +1,84 @@
+"""The four tools, apart from the protocol that carries them."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from subagent.api.profile import DEFAULT_TIMEOUT_SECONDS
+from subagent.client import Client, Phase, Run, is_answered
+from subagent.gateway import arguments, results
+from subagent.gateway.caller import Caller
+from subagent.gateway.runs import Runs, Started
+from subagent.gateway.settings import Policy
+from subagent.gateway.waiting import Progress, Waiter
+
+CANCEL_WAIT_SECONDS = 30
+_RESTART_NOTE = "This call returned early because the gateway is restarting. The run is not affected."
+
+MakeLink = Callable[[Run], str]
+
+
+@dataclass(frozen=True)
+class Answer:
+    text: str
+    data: results.Result
+    is_error: bool = False
+
+
+class Tools:
+    def __init__(self, client: Client, policy: Policy, make_link: MakeLink | None = None) -> None:
+        self.policy = policy
+        self.waiter = Waiter(client)
+        self._client = client
+        self._runs = Runs(client, policy)
+        self._make_link = make_link
+
+    async def delegate(self, call: arguments.Delegate, caller: Caller, progress: Progress) -> Answer:
+        # Shielded, so that a dropped connection cannot part a run from its key.
+        started = await asyncio.shield(self._runs.start(caller, call))
+        if not call.wait:
+            return self._answer(started.run, started.notes)
+        seconds = _timeout(call, started)
+        run = await self._wait(started.run, is_answered, seconds, progress)
+        timed_out = not run.is_final and progress.elapsed >= seconds
+        return self._answer(run, started.notes, waited_out=seconds if timed_out else None)
+
+    async def status(self, call: arguments.Status, caller: Caller, progress: Progress) -> Answer:
+        run = await self._runs.get(caller, call.run)
+        return self._answer(await self._wait(run, _is_final, call.wait_seconds, progress), [])
+
+    async def cancel(self, call: arguments.Cancel, caller: Caller, progress: Progress) -> Answer:
+        run = await self._runs.get(caller, call.run)
+        notes = ["The run had already ended, so nothing was cancelled."] if run.is_final else []
+        run = await self._client.cancel(run.name, uid=run.uid)
+        answer = self._answer(await self._wait(run, _is_final, CANCEL_WAIT_SECONDS, progress), notes)
+        # However the run ended, the caller has what it asked for.
+        return Answer(answer.text, answer.data)
+
+    async def list_runs(self, call: arguments.List, caller: Caller, progress: Progress) -> Answer:
+        return Answer(*results.describe_list(await self._runs.recent(caller)))
+
+    async def _wait(self, run: Run, until: Callable[[Run], bool], seconds: float, progress: Progress) -> Run:
+        return await self.waiter.wait(run, until, seconds, progress, self._link(run))
+
+    def _answer(self, run: Run, notes: list[str], waited_out: int | None = None) -> Answer:
+        if self.waiter.stopping and not run.is_final:
+            notes = [*notes, _RESTART_NOTE]
+        text, data = results.describe_run(run, link=self._link(run), notes=notes, waited_out=waited_out)
+        return Answer(text, data, is_error=run.status.phase in (Phase.FAILED, Phase.CANCELLED))
+
+    def _link(self, run: Run) -> str | None:
+        return self._make_link(run) if self._make_link else None
+
+
+def _is_final(run: Run) -> bool:
+    return run.is_final
+
+
+def _timeout(call: arguments.Delegate, started: Started) -> int:
+    """The run's own timeout starts with its agent. This one is as long, but includes the queue."""
+    if call.timeout_seconds > 0:
+        return call.timeout_seconds
+    profile = started.profile.spec
+    seconds = started.run.spec.timeout_seconds or profile.defaults.timeout_seconds or DEFAULT_TIMEOUT_SECONDS
+    return min(seconds, profile.limits.timeout_seconds or seconds)
