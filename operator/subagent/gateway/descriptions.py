@@ -37,7 +37,7 @@ _EMPTY_FOLDER = (
 
 STATUS = (
     "Get the answer of a run that `sub_agent` started, or what the agent is doing if it has not finished. "
-    "With `wait_seconds` it returns as soon as the run ends, so prefer that to calling it in quick succession."
+    "With `wait_seconds` it returns as soon as the run ends, so prefer that to calling it again and again."
 )
 CANCEL = (
     "Stop a run and everything that its agent started, and get the agent's latest text. It cannot be undone, "

@@ -22,7 +22,8 @@ from subagent.gateway.settings import MAX_BODY_BYTES, Listener
 from subagent.gateway.tools import Tools
 from subagent.wire.layout import RECURSION_HEADER
 
-HEALTH_PATH = "/health"
+# Existing clients ask for the first. The second is the one that our other servers answer.
+HEALTH_PATHS = ("/health", "/healthz")
 _LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "[::1]")
 _SHUTDOWN_SECONDS = 8
 # Longer than the usual load balancer keeps an idle connection, so that it never reuses a closed one.
@@ -35,7 +36,7 @@ def build_app(tools: Tools, listener: Listener) -> Starlette:
         max_request_body_size=MAX_BODY_BYTES,
         # The guard makes the same checks, with messages that name the cure.
         transport_security=TransportSecuritySettings(enable_dns_rebinding_protection=False),
-        custom_starlette_routes=[Route(HEALTH_PATH, _health)],
+        custom_starlette_routes=[Route(path, _health) for path in HEALTH_PATHS],
     )
     app.add_middleware(_Guard, listener)
     return app
@@ -97,7 +98,7 @@ class _Guard:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         refusal = None
-        if scope["type"] == "http" and scope["path"] != HEALTH_PATH:
+        if scope["type"] == "http" and scope["path"] not in HEALTH_PATHS:
             # In HTTP, no Accept header means that anything is accepted. The SDK takes it to mean nothing.
             MutableHeaders(scope=scope).setdefault("accept", "*/*")
             refusal = await self._refusal(Request(scope))

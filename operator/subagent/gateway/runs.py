@@ -172,7 +172,7 @@ class Runs:
             raise Refusal(
                 "limit",
                 f"You have {len(unfinished)} unfinished runs, and the limit is {limit}. Wait for one with "
-                f"sub_agent_status, or end one with sub_agent_cancel: {shortened(', '.join(unfinished), 400)}.",
+                f"sub_agent_status, or sub_agent_cancel one: {shortened(', '.join(unfinished), 400)}.",
             )
 
     async def _stop_counting(self, run: Run) -> None:

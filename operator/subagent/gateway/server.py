@@ -83,8 +83,8 @@ def build_server(tools: Tools, fixed_headers: RawHeaders = ()) -> Server[Any]:
 
 async def serve_stdio(tools: Tools, headers: RawHeaders) -> None:
     server = build_server(tools, headers)
-    async with stdio_server() as streams:
-        await server.run(*streams, server.create_initialization_options())
+    async with stdio_server() as (incoming, outgoing):
+        await server.run(incoming, outgoing, server.create_initialization_options())
 
 
 async def _measured(tool: str, answering: Awaitable[Answer]) -> types.CallToolResult:

@@ -1,0 +1,90 @@
+"""The real HTTP gateway on loopback, over an API server in memory. The tests play the controller."""
+
+import asyncio
+import contextlib
+import json
+import socket
+from dataclasses import dataclass
+
+import aiohttp
+import pytest
+import uvicorn
+
+from subagent.gateway.http import build_app
+from subagent.gateway.settings import Listener, Policy
+from subagent.gateway.tools import Tools
+from tests.unit.client.fake_api import PROFILES, FakeApi
+
+KEY = "made-up-key"
+
+
+@dataclass
+class Reply:
+    text: str
+    data: dict | None
+    is_error: bool
+    progress: list[dict]
+
+
+@dataclass
+class Gateway:
+    url: str
+    tools: Tools
+    session: aiohttp.ClientSession
+
+    async def request(self, method, params, headers=None):
+        """Return every message of the answer's stream."""
+        message = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+        headers = {"Authorization": f"Bearer {KEY}", **(headers or {})}
+        async with self.session.post(f"{self.url}/mcp", json=message, headers=headers) as response:
+            assert response.status == 200, await response.text()
+            lines = (await response.text()).split("\r\n")
+        return [json.loads(line[5:]) for line in lines if line.startswith("data:")]
+
+    async def call(self, tool="sub_agent", headers=None, **arguments):
+        params = {"name": tool, "arguments": arguments, "_meta": {"progressToken": 0}}
+        *progress, last = await self.request("tools/call", params, headers)
+        result = last["result"]
+        text, data = result["content"][0]["text"], result.get("structuredContent")
+        return Reply(text, data, result["isError"], [each["params"] for each in progress])
+
+    async def start(self, headers=None, **arguments):
+        """Return the name of a run that was started without waiting."""
+        reply = await self.call(headers=headers, **{"prompt": "Work.", "wait": False, **arguments})
+        assert not reply.is_error, reply.text
+        return reply.data["run"]
+
+
+@pytest.fixture
+def api():
+    api = FakeApi()
+    api.put("default", PROFILES, spec={"image": "sandbox"})
+    return api
+
+
+@pytest.fixture
+async def serve(api):
+    async with contextlib.AsyncExitStack() as stack:
+        client = await stack.enter_async_context(api.client())
+
+        async def serve(listener=None, make_link=None, **policy):
+            tools = Tools(client, Policy(**policy), make_link)
+            app = build_app(tools, listener or Listener(KEY))
+            server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none"))
+            listening = socket.create_server(("127.0.0.1", 0))
+            serving = asyncio.create_task(server.serve([listening]))
+
+            @stack.push_async_callback
+            async def stop():
+                server.should_exit = True
+                await serving
+
+            session = await stack.enter_async_context(aiohttp.ClientSession())
+            return Gateway(f"http://127.0.0.1:{listening.getsockname()[1]}", tools, session)
+
+        yield serve
+
+
+@pytest.fixture
+async def gateway(serve):
+    return await serve()
