@@ -15,7 +15,7 @@ from pathlib import Path
 import yaml
 
 from hack import objects, settings, tools
-from hack.cluster import Cluster
+from hack.cluster import Cluster, has_image
 from hack.images import OPERATOR, SANDBOX, Image
 from hack.model import Model
 from hack.scripted import KEY
@@ -52,7 +52,7 @@ def start(cluster: Cluster) -> None:
 
 
 def load(cluster: Cluster, image: Image) -> None:
-    if not cluster.has(image):
+    if not has_image(cluster, image):
         cluster.builder().build(image)
         say(f"Loading {image.reference}")
         cluster.load(image)

@@ -8,6 +8,9 @@ from typing import Protocol
 from hack.cluster.embedded import Embedded
 from hack.cluster.kind import Kind
 from hack.images import Builder, Image
+from hack.shell import Word, run
+
+CONTAINERD = ("ctr", "--namespace=k8s.io")
 
 
 class Cluster(Protocol):
@@ -25,7 +28,7 @@ class Cluster(Protocol):
 
     def builder(self) -> Builder: ...
 
-    def has(self, image: Image) -> bool: ...
+    def run_on_node(self, *command: Word) -> str: ...
 
     def load(self, image: Image) -> None: ...
 
@@ -38,3 +41,15 @@ class Cluster(Protocol):
 def local_cluster() -> Cluster:
     embedded = Embedded()
     return Kind() if Kind.available() and not embedded.exists() else embedded
+
+
+def has_image(cluster: Cluster, image: Image) -> bool:
+    return image.reference in cluster.run_on_node(*CONTAINERD, "images", "list", "--quiet").split()
+
+
+def kill_container(namespace: str, pod: str, container: str) -> None:
+    """Sends SIGKILL to a container's first process, which nothing inside the container can do."""
+    field = f'{{.status.containerStatuses[?(@.name=="{container}")].containerID}}'
+    found = run("kubectl", "get", "pod", pod, "--namespace", namespace, f"--output=jsonpath={field}")
+    task = found.removeprefix("containerd://")
+    local_cluster().run_on_node(*CONTAINERD, "tasks", "kill", "--signal=SIGKILL", task)

@@ -41,8 +41,8 @@ class Embedded:
     def builder(self) -> Buildah:
         return Buildah()
 
-    def has(self, image: Image) -> bool:
-        return image.reference in _node("run", "ctr", "--namespace=k8s.io", "images", "list", "-q").split()
+    def run_on_node(self, *command: Word) -> str:
+        return _node("run", *command)
 
     def load(self, image: Image) -> None:
         with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:

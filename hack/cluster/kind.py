@@ -8,7 +8,7 @@ from pathlib import Path
 from hack import settings, tools
 from hack.endpoint import Endpoint
 from hack.images import SANDBOX, Docker, Image
-from hack.shell import attempt, run, succeeds, wait_until
+from hack.shell import Word, attempt, run, succeeds, wait_until
 
 NAME = ("--name", settings.CLUSTER)
 NODE = f"{settings.CLUSTER}-control-plane"
@@ -70,8 +70,8 @@ class Kind:
     def builder(self) -> Docker:
         return Docker()
 
-    def has(self, image: Image) -> bool:
-        return succeeds("docker", "exec", NODE, "crictl", "inspecti", image.reference)
+    def run_on_node(self, *command: Word) -> str:
+        return run("docker", "exec", NODE, *command)
 
     def load(self, image: Image) -> None:
         run("kind", "load", "docker-image", *NAME, image.reference)
@@ -88,8 +88,8 @@ class Kind:
         return _relay_to_loopback(model)
 
     def restart_api_server(self, outage_seconds: float = 0) -> None:
-        run("docker", "exec", NODE, "mv", API_SERVER_MANIFEST, "/root/")
+        self.run_on_node("mv", API_SERVER_MANIFEST, "/root/")
         wait_until("the API server to stop", lambda: not _api_server_ready())
         time.sleep(outage_seconds)
-        run("docker", "exec", NODE, "mv", "/root/kube-apiserver.yaml", API_SERVER_MANIFEST)
+        self.run_on_node("mv", "/root/kube-apiserver.yaml", API_SERVER_MANIFEST)
         wait_until("the API server", _api_server_ready)

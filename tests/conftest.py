@@ -1,0 +1,20 @@
+"""Options and ordering, which pytest takes only from the top folder."""
+
+import pytest
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--local-operator",
+        action="store_true",
+        help="run cluster tests against `subagent operator` from the work tree, not the chart's",
+    )
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Disruptive tests come last. Under `--dist loadgroup`, one worker runs all of a file's other tests."""
+    items.sort(key=lambda item: bool(item.get_closest_marker("disruptive")))
+    for item in items:
+        group = "disruptive" if item.get_closest_marker("disruptive") else item.path.stem
+        item.add_marker(pytest.mark.xdist_group(group))
