@@ -549,6 +549,7 @@ spec:
                     description: Private certificate authorities to trust beside the image's.
                   proxyURL:
                     maxLength: 2048
+                    pattern: ^http://
                     type: string
                     x-kubernetes-validations:
                     - message: must be an http:// or https:// URL
@@ -892,8 +893,7 @@ spec:
                         x-kubernetes-validations:
                         - message: must be a valid git reference name
                           rule: '!self.matches(''[.][.]|//|/[.]|@[{]|([./]|[.]lock)$'')'
-                        description: The branch that the agent works on and can push. By default `subagent/` and
-                          the pod's name.
+                        description: The branch that the agent works on and can push. By default `subagent/NAME-SUFFIX`.
                       secretRef:
                         properties:
                           name:
@@ -1369,6 +1369,10 @@ spec:
               warmStart:
                 type: boolean
                 description: 'The pod was already running: from the warm pool, or the resumed run''s.'
+              coldStartReason:
+                maxLength: 1024
+                type: string
+                description: Why the run did not get a sandbox from its profile's warm pool.
               configMapName:
                 maxLength: 255
                 type: string
@@ -1428,8 +1432,7 @@ spec:
                             x-kubernetes-validations:
                             - message: must be a valid git reference name
                               rule: '!self.matches(''[.][.]|//|/[.]|@[{]|([./]|[.]lock)$'')'
-                            description: The branch that the agent works on and can push. By default `subagent/`
-                              and the pod's name.
+                            description: The branch that the agent works on and can push. By default `subagent/NAME-SUFFIX`.
                           secretRef:
                             properties:
                               name:
@@ -1872,6 +1875,7 @@ rules:
   - get
   - create
   - patch
+  - delete
 - apiGroups:
   - ''
   resources:
@@ -2127,6 +2131,7 @@ spec:
         - --lease-namespace=subagent-system
         - --lease-name=subagent-operator
         - --log-format=json
+        - --log-level=info
         - --resync-seconds=120
         env:
         - name: SUB_AGENT_TIMEOUT

@@ -45,6 +45,7 @@ podSecurityContext:
 operator:
   replicas: 2  # one leads, the others stand by
   logFormat: json  # or text
+  logLevel: info  # debug, info or warning
   resyncSeconds: 120
   # For runs whose spec and profile set no timeout.
   fallbackTimeoutSeconds: 3600
@@ -76,7 +77,8 @@ gateway:
   auth: true
   # Refuse calls that name no user.
   requireUser: false
-  # Accept callers' own model keys. This lets the gateway create and patch Secrets in the runs' namespace.
+  # Accept callers' own model keys. This lets the gateway write Secrets in the runs' namespace, and a
+  # patch returns the Secret, so it could read them too.
   allowCallerKeys: false
   # The profile of its runs. By default `default`.
   profile: ""

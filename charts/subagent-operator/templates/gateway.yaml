@@ -62,7 +62,7 @@
 {{- if .Values.gateway.allowCallerKeys }}
 - apiGroups: [""]
   resources: [secrets]
-  verbs: [create, patch]
+  verbs: [create, patch, delete]  # some clusters ask for delete to change an object's owner
 {{- end }}
 {{- end }}
 

@@ -9,6 +9,7 @@
 - --lease-namespace={{ .Release.Namespace }}
 - --lease-name={{ include "subagent.prefix" . }}-operator
 - --log-format={{ .Values.operator.logFormat }}
+- --log-level={{ .Values.operator.logLevel }}
 - --resync-seconds={{ .Values.operator.resyncSeconds | int }}
 {{- end }}
 
@@ -33,7 +34,7 @@
   verbs: [list, create, update, delete]
 - apiGroups: [""]
   resources: [persistentvolumeclaims]
-  verbs: [get, create, patch]
+  verbs: [get, create, patch, delete]  # some clusters ask for delete to change an object's owner
 - apiGroups: [""]
   resources: [events]
   verbs: [create]
