@@ -5,6 +5,7 @@ import re
 from datetime import UTC, datetime
 from typing import Any
 
+import click
 import yaml
 
 from subagent.api.base import GROUP
@@ -33,16 +34,17 @@ _Dumper.add_representer(str, _Dumper.represent_text)
 
 
 def print_document(document: dict[str, Any], output: str) -> None:
-    """Both formats escape control characters in their own way, so the value survives exactly."""
+    """Both formats escape control characters in their own way and are always UTF-8, so values stay exact."""
     if output == "name":
         for item in document.get("items", [document]):
             metadata = item["metadata"]
             say(f"{Run.KIND.lower()}.{GROUP}/{metadata.get('name') or metadata['generateName']}")
     elif output == "json":
         text = json.dumps(document, indent=2, ensure_ascii=False)
-        say(re.sub("[\x7f-\x9f]", lambda match: f"\\u{ord(match[0]):04x}", text))
+        click.echo(re.sub("[\x7f-\x9f]", lambda match: f"\\u{ord(match[0]):04x}", text).encode())
     else:
-        say(yaml.dump(document, Dumper=_Dumper, allow_unicode=True, sort_keys=False))
+        text = yaml.dump(document, Dumper=_Dumper, allow_unicode=True, sort_keys=False)
+        click.echo(text.encode(), nl=False)
 
 
 def span(seconds: float) -> str:

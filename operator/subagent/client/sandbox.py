@@ -106,13 +106,13 @@ class Sandbox:
         """The run's answer, which `status.summary` may hold only the start of."""
         return (await self._read("answer", self._run.uid)).decode(errors="replace")
 
-    async def diff(self) -> bytes:
+    async def diff(self, *, limit: int = MAX_TEXT_BYTES) -> bytes:
         """A patch from the commit that was cloned to the files as they are now."""
-        return await self._read("diff")
+        return await self._read("diff", limit=limit)
 
-    async def files(self) -> list[File]:
+    async def files(self, *, limit: int = MAX_TEXT_BYTES) -> list[File]:
         try:
-            return TypeAdapter(list[File]).validate_json(await self._read("files"))
+            return TypeAdapter(list[File]).validate_json(await self._read("files", limit=limit))
         except ValidationError as error:
             raise SandboxError("The sandbox sent a malformed list of files: copy them by name.") from error
 
@@ -135,8 +135,8 @@ class Sandbox:
             finally:
                 heartbeat.cancel()
 
-    async def _read(self, *words: str) -> bytes:
-        return b"".join([chunk async for chunk in self._stream(*words, limit=MAX_TEXT_BYTES)])
+    async def _read(self, *words: str, limit: int = MAX_TEXT_BYTES) -> bytes:
+        return b"".join([chunk async for chunk in self._stream(*words, limit=limit)])
 
     async def _stream(self, *words: str, limit: int) -> AsyncGenerator[bytes, None]:
         received = 0
@@ -147,7 +147,7 @@ class Sandbox:
                     received += len(chunk)
                     if received > limit:
                         raise SandboxError(
-                            f"The {words[0]} is larger than {limit // MIB} MiB: copy the files in parts."
+                            f"The sandbox sent more than {limit // MIB} MiB: copy the files in parts."
                         )
                     yield chunk
             except TimeoutError as error:

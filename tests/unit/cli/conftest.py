@@ -1,0 +1,29 @@
+import io
+import sys
+from typing import NamedTuple
+
+import pytest
+
+from subagent.cli.main import main
+
+
+class Outcome(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def subagent(monkeypatch, capfd, tmp_path):
+    """Calls the entry point in this process, with no cluster configured."""
+    monkeypatch.setenv("KUBECONFIG", str(tmp_path / "no-kubeconfig"))
+    monkeypatch.delenv("SUBAGENT_DEBUG", raising=False)
+
+    def call(*words, stdin=b""):
+        monkeypatch.setattr(sys, "argv", ["subagent", *map(str, words)])
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
+        with pytest.raises(SystemExit) as exit_:
+            main()
+        return Outcome(exit_.value.code or 0, *capfd.readouterr())
+
+    return call

@@ -1,0 +1,85 @@
+"""The findings that a healthy test cluster cannot show."""
+
+import base64
+from types import SimpleNamespace
+
+import pytest
+
+from subagent.api.profile import Profile
+from subagent.cli import checks
+from subagent.cli.checks import Verdict
+from subagent.kube.errors import Forbidden, NotFound
+
+
+def client(**answers):
+    def method(answer):
+        async def call(*arguments, **_):
+            if isinstance(answer, Exception):
+                raise answer
+            return answer(*arguments) if callable(answer) else answer
+
+        return call
+
+    return SimpleNamespace(
+        namespace="agents", kube=SimpleNamespace(**{n: method(a) for n, a in answers.items()})
+    )
+
+
+def allowing_all_but(subresource):
+    return lambda _, __, review: {
+        "status": {"allowed": review["spec"]["resourceAttributes"]["subresource"] != subresource}
+    }
+
+
+def deployment(argument="--namespace=agents", ready=1):
+    return {
+        "metadata": {"namespace": "system", "name": "operator"},
+        "spec": {"replicas": 1, "template": {"spec": {"containers": [{"args": [argument]}]}}},
+        "status": {"readyReplicas": ready},
+    }
+
+
+async def test_missing_crds():
+    finding = await checks.crds(client(request=NotFound(404, "")))
+    assert finding.verdict is Verdict.FAILED
+    assert "subagent crds" in finding.cure
+
+
+@pytest.mark.parametrize(("denied", "verdict"), [("exec", Verdict.WARNING), ("", Verdict.FAILED)])
+async def test_only_the_rights_to_run_are_essential(denied, verdict):
+    assert (await checks.own_rights(client(create=allowing_all_but(denied)))).verdict is verdict
+
+
+@pytest.mark.parametrize(
+    ("installed", "verdict", "words"),
+    [
+        ([deployment("--namespace=other")], Verdict.FAILED, "agents in its value 'namespaces'"),
+        ([deployment(ready=0)], Verdict.FAILED, "kubectl -n system describe deployment operator"),
+        ([deployment("--all-namespaces")], Verdict.FAILED, "may not: get pods/exec, create pods/exec"),
+        (Forbidden(403, ""), Verdict.WARNING, "Not checked"),
+    ],
+)
+async def test_operator_troubles(installed, verdict, words):
+    finding = await checks.operator(client(list_all=installed, create=allowing_all_but("exec")), None)
+    assert finding.verdict is verdict
+    assert words in finding.fact + finding.cure
+
+
+@pytest.mark.parametrize(
+    ("entries", "key", "verdict"),
+    [
+        ({"ANTHROPIC_API_KEY": b"hunter2", "other": b"hunter2"}, None, Verdict.OK),
+        ({"only": b"hunter2"}, None, Verdict.OK),
+        ({"a": b"hunter2", "b": b"hunter2"}, None, Verdict.FAILED),
+        ({"ANTHROPIC_API_KEY": b"hunter2"}, "named", Verdict.FAILED),
+        ({"ANTHROPIC_AUTH_TOKEN": b"\n"}, None, Verdict.FAILED),
+    ],
+)
+async def test_a_secret_is_judged_by_its_keys_and_never_quoted(entries, key, verdict):
+    profile = Profile.model_validate(
+        {"spec": {"image": "i", "credentialsSecretRef": {"name": "model", "key": key}}}
+    )
+    data = {name: base64.b64encode(value).decode() for name, value in entries.items()}
+    finding = await checks.secret(client(find={"data": data}), profile)
+    assert finding.verdict is verdict
+    assert not any(form in repr(finding) for form in ("hunter2", "aHVudGVy"))
