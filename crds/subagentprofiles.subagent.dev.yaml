@@ -540,6 +540,7 @@ spec:
                     description: Private certificate authorities to trust beside the image's.
                   proxyURL:
                     maxLength: 2048
+                    pattern: ^http://
                     type: string
                     x-kubernetes-validations:
                     - message: must be an http:// or https:// URL

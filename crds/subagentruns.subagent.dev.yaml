@@ -171,8 +171,7 @@ spec:
                         x-kubernetes-validations:
                         - message: must be a valid git reference name
                           rule: '!self.matches(''[.][.]|//|/[.]|@[{]|([./]|[.]lock)$'')'
-                        description: The branch that the agent works on and can push. By default `subagent/` and
-                          the pod's name.
+                        description: The branch that the agent works on and can push. By default `subagent/NAME-SUFFIX`.
                       secretRef:
                         properties:
                           name:
@@ -648,6 +647,10 @@ spec:
               warmStart:
                 type: boolean
                 description: 'The pod was already running: from the warm pool, or the resumed run''s.'
+              coldStartReason:
+                maxLength: 1024
+                type: string
+                description: Why the run did not get a sandbox from its profile's warm pool.
               configMapName:
                 maxLength: 255
                 type: string
@@ -707,8 +710,7 @@ spec:
                             x-kubernetes-validations:
                             - message: must be a valid git reference name
                               rule: '!self.matches(''[.][.]|//|/[.]|@[{]|([./]|[.]lock)$'')'
-                            description: The branch that the agent works on and can push. By default `subagent/`
-                              and the pod's name.
+                            description: The branch that the agent works on and can push. By default `subagent/NAME-SUFFIX`.
                           secretRef:
                             properties:
                               name:

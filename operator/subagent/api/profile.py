@@ -32,6 +32,7 @@ KubernetesFragment = dict[str, Any]
 PricePerMillion = Annotated[float, Field(ge=0, le=100_000)]
 Quantity = int | str
 Size = Annotated[str, Field(max_length=32, pattern=r"^[0-9]+(\.[0-9]+)?([KMGTP]i|[kMGTP])?$")]
+ProxyUrl = Annotated[Url, Field(pattern="^http://")]
 Labels = Annotated[dict[str, Annotated[str, Field(max_length=63)]], Field(max_length=64)]
 
 
@@ -134,7 +135,7 @@ class Network(Model):
     """More NetworkPolicy egress rules."""
     ca_bundle: CaBundle | None = None
     """Private certificate authorities to trust beside the image's."""
-    proxy_url: Url | None = Field(None, alias="proxyURL")
+    proxy_url: ProxyUrl | None = Field(None, alias="proxyURL")
     """An outbound HTTP proxy for all the sandbox's traffic."""
     no_proxy: list[Annotated[str, Field(max_length=253, pattern=r"^[^\s,]+$")]] = Field([], max_length=64)
     """Hosts and domain suffixes that are reached directly."""

@@ -60,7 +60,7 @@ class GitSource(Model):
     ref: GitName | None = None
     """The branch, tag or commit to start from. By default the repository's default branch."""
     branch: GitName | None = None
-    """The branch that the agent works on and can push. By default `subagent/` and the pod's name."""
+    """The branch that the agent works on and can push. By default `subagent/NAME-SUFFIX`."""
     secret_ref: SecretRef | None = None
     """A Secret with `token` or `password`, and optionally `username`. By default the profile's
     credentials for this URL."""

@@ -132,6 +132,8 @@ class RunStatus(Model):
     """Recorded before the agent is started. The run is never started in any other pod."""
     warm_start: bool | None = None
     """The pod was already running: from the warm pool, or the resumed run's."""
+    cold_start_reason: str | None = Field(None, max_length=MAX_MESSAGE_BYTES)
+    """Why the run did not get a sandbox from its profile's warm pool."""
     config_map_name: Name | None = None
     """The ConfigMap that holds `mcp.json`."""
     claim_name: Name | None = None

@@ -19,6 +19,7 @@ Params = dict[str, str]
 
 REQUEST_TIMEOUT = aiohttp.ClientTimeout(total=20)
 METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
+_MERGE = {"Content-Type": "application/merge-patch+json"}
 _PAGE_SIZE = 250
 
 
@@ -96,8 +97,14 @@ class Kube:
 
     async def patch(self, resource: Resource, namespace: str, name: str, patch: Json) -> Json:
         """A merge patch. Put `metadata.resourceVersion` or `uid` in it to get a Conflict on a change."""
-        headers = {"Content-Type": "application/merge-patch+json"}
-        return await self.request("PATCH", resource.path(namespace, name), patch, headers=headers)
+        return await self.request("PATCH", resource.path(namespace, name), patch, headers=_MERGE)
+
+    async def patch_status(
+        self, resource: Resource, namespace: str, name: str, fields: Json, resource_version: str
+    ) -> Json:
+        """Merge these fields into the status, unless the object has changed."""
+        patch = {"metadata": {"resourceVersion": resource_version}, "status": fields}
+        return await self.request("PATCH", f"{resource.path(namespace, name)}/status", patch, headers=_MERGE)
 
     async def replace_status(
         self, resource: Resource, namespace: str, name: str, status: Json, resource_version: str

@@ -29,6 +29,8 @@ class Cluster:
             loader = await config.load_kube_config(paths, self.context, settings, persist_config=False)
         except (config.ConfigException, OSError, yaml.YAMLError, TypeError) as error:
             cause = " ".join(str(error).split()).rstrip(".")
+            if isinstance(error, TypeError):  # how the library meets a file that is not a mapping
+                cause = "the kubeconfig is empty or malformed"
             raise NotConfigured(
                 f"No cluster is configured ({cause}): check KUBECONFIG and --context."
             ) from error

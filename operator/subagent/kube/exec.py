@@ -36,6 +36,9 @@ class Process:
     async def resize(self, columns: int, rows: int) -> None:
         await self._send(_RESIZE, json.dumps({"Width": columns, "Height": rows}).encode())
 
+    async def close(self) -> None:
+        await self._socket.close()
+
     async def output(self) -> AsyncIterator[bytes]:
         """Yield stdout to its end. Raises CommandFailed, or Unreachable when the outcome is unknown."""
         stderr = b""

@@ -124,7 +124,9 @@ def decode(line: bytes | str) -> Command:
         fields["routes"] = _routes(**fields["routes"])
     if "prices" in fields:
         fields["prices"] = {model: Price(**price) for model, price in fields["prices"].items()}
-    return _KINDS[kind](**fields)
+    # A sandbox outlives an upgrade of the operator, whose commands may have gained fields.
+    known = _KINDS[kind].__dataclass_fields__
+    return _KINDS[kind](**{name: value for name, value in fields.items() if name in known})
 
 
 def _routes(model: Any, mcp_servers: Any, git: Any, user: str | None) -> Routes:

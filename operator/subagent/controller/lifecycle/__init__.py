@@ -1,0 +1,28 @@
+"""A run's life as a pure function: a Situation goes in, and a Decision comes out.
+
+Nothing here does I/O, reads a clock or remembers anything. Every decision follows from what is stored
+in the cluster and reported by the sandbox, so the operator may crash between any two effects.
+
+A run passes through `starting` (with `resuming`, if it continues another) until it is tied to one pod,
+then through `running` until it is final, and stays in `finished`.
+"""
+
+from subagent.controller.lifecycle import finished, running, starting
+from subagent.controller.lifecycle.decision import Decision, DeletePod, Situation
+
+__all__ = ["Decision", "Situation", "decide"]
+
+
+def decide(situation: Situation) -> Decision:
+    run = situation.run
+    if run.metadata.deletion_timestamp:
+        return Decision()  # the garbage collector removes what it owns
+    if run.is_final:
+        decision = finished.decide(situation)
+    elif run.status.pod_uid:
+        decision = running.decide(situation)
+    else:
+        decision = starting.decide(situation)
+    # A stale cache or a lost response can leave a second pod. No agent was ever started in it.
+    spare = [pod for pod in situation.pods if pod is not situation.pod and not pod.is_going]
+    return decision.then(*(DeletePod(pod) for pod in spare))

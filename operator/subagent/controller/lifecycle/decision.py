@@ -1,0 +1,181 @@
+"""What the lifecycle is given, and what it can ask for."""
+
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from typing import Any, Self
+
+from subagent.api.profile import DEFAULT_START_TIMEOUT_SECONDS, DEFAULT_TIMEOUT_SECONDS, Profile
+from subagent.api.run import Run
+from subagent.api.status import Reason, RunStatus
+from subagent.controller.pod import Pod
+from subagent.controller.report import Contact, RunnerReport
+from subagent.sandbox.plan import Plan
+from subagent.wire.commands import Command
+
+# How long a sandbox may take to obey a Stop, or stay out of reach, before the controller acts alone.
+STOP_PATIENCE = timedelta(seconds=10)
+SILENCE_PATIENCE = timedelta(seconds=45)
+
+
+@dataclass(frozen=True)
+class Problem:
+    reason: Reason
+    message: str
+
+
+@dataclass(frozen=True)
+class Refusal(Problem):
+    """The API server would not create or hand over something that the run needs."""
+
+    at: datetime
+    permanent: bool
+
+
+@dataclass(frozen=True)
+class Predecessor:
+    run: Run
+    pod: Pod | None
+    taken_by_another: bool  # `resumedBy` names another run, and that one still counts
+    waits_for_us: bool  # it resumes, directly or not, the run that wants to resume it
+
+
+@dataclass(frozen=True)
+class Situation:
+    now: datetime
+    run: Run
+    profile: Profile | None = None
+    pods: tuple[Pod, ...] = ()  # all that carry the run's label, oldest first
+    lost_pod: Pod | None = None  # the run's pod as it was last seen, if it has gone
+    contact: Contact = field(default_factory=Contact)
+    has_place: bool = False  # under the profile's maxConcurrentRuns
+    warm_pod: Pod | None = None  # one that is ready to be claimed
+    predecessor: Predecessor | None = None
+    awaited: bool = False  # another run is about to resume this one
+    refusal: Refusal | None = None
+    unreadable: str | None = None  # why the stored spec does not fit our models
+    last_write: datetime | None = None
+    fallback_timeout: int = DEFAULT_TIMEOUT_SECONDS
+
+    @property
+    def pod(self) -> Pod | None:
+        return own_pod(self.run, self.pods)
+
+    @property
+    def report(self) -> RunnerReport | None:
+        """The runner's word on this run, as opposed to an earlier one in the same pod."""
+        report = self.contact.runner
+        return report if report and report.run_uid == self.run.uid else None
+
+    @property
+    def start_by(self) -> datetime:
+        settings = self.run.status.effective
+        seconds = settings.start_timeout_seconds if settings else DEFAULT_START_TIMEOUT_SECONDS
+        return (self.run.status.waiting_since or self.now) + timedelta(seconds=seconds)
+
+    @property
+    def patience_ends(self) -> datetime:
+        """When to stop waiting for the runner to obey a Stop or, while it is out of reach, to be reached."""
+        if self.contact.runner_connected:
+            return (self.contact.stop_sent_at or self.now) + STOP_PATIENCE
+        return (self.contact.since or self.now) + SILENCE_PATIENCE
+
+
+def own_pod(run: Run, pods: tuple[Pod, ...]) -> Pod | None:
+    if run.status.pod_uid:
+        return next((pod for pod in pods if pod.uid == run.status.pod_uid), None)
+    return min(pods, key=lambda pod: pod.is_going, default=None)
+
+
+@dataclass(frozen=True)
+class WriteStatus:
+    """Guarded by the run's resourceVersion, so a decision from a stale run takes no effect."""
+
+    status: RunStatus
+
+
+@dataclass(frozen=True)
+class AmendFinal:
+    """Change a few status fields of a final run, which is cached without its summary."""
+
+    run: Run
+    fields: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class SaveMcpConfig:
+    plan: Plan
+    proxied: bool
+
+
+@dataclass(frozen=True)
+class CreatePod:
+    """With the claim, policy and bundle that it needs."""
+
+    plan: Plan
+
+
+@dataclass(frozen=True)
+class ClaimPod:
+    """Guarded by the pod's resourceVersion, so only one run gets it."""
+
+    pod: Pod
+
+
+@dataclass(frozen=True)
+class AdoptVolume:
+    claim_name: str
+
+
+@dataclass(frozen=True)
+class Send:
+    """Best effort. The lifecycle asks again until a report shows that the command arrived."""
+
+    pod: Pod
+    container: str
+    command: Command
+
+
+@dataclass(frozen=True)
+class DeletePod:
+    """Guarded by the pod's resourceVersion, so it never hits a pod that was just claimed."""
+
+    pod: Pod
+
+
+@dataclass(frozen=True)
+class DeleteRun:
+    pass
+
+
+Effect = (
+    WriteStatus
+    | AmendFinal
+    | SaveMcpConfig
+    | CreatePod
+    | ClaimPod
+    | AdoptVolume
+    | Send
+    | DeletePod
+    | DeleteRun
+)
+
+
+@dataclass(frozen=True)
+class Decision:
+    """Effects happen in order, and none happens after one that failed."""
+
+    effects: tuple[Effect, ...] = ()
+    wake_at: datetime | None = None
+
+    def first(self, *effects: Effect) -> Self:
+        return replace(self, effects=(*effects, *self.effects))
+
+    def then(self, *effects: Effect) -> Self:
+        return replace(self, effects=(*self.effects, *effects))
+
+    def waking(self, time: datetime) -> Self:
+        return replace(self, wake_at=min(time, self.wake_at or time))
+
+
+def do(*effects: Effect) -> Decision:
+    return Decision(effects)

@@ -1,0 +1,89 @@
+"""How a run takes over the conversation and files of an earlier one.
+
+Three guarded writes, each safe to repeat: mark the earlier run, so that no other can follow it; copy
+what is inherited, so that it may be deleted; claim its pod. Its volume is adopted before the queue.
+"""
+
+from subagent.api.run import Run
+from subagent.api.spec import Inheritable, SandboxShape
+from subagent.api.status import Inherited, Phase, Reason
+from subagent.controller.lifecycle.decision import (
+    AmendFinal,
+    ClaimPod,
+    Decision,
+    Predecessor,
+    Problem,
+    Situation,
+    do,
+)
+from subagent.controller.lifecycle.status import changed, enter, finish, write
+from subagent.sandbox.plan import outlives_pod, own_or_inherited
+from subagent.wire.layout import WORKSPACE
+
+
+def take_over(situation: Situation) -> Decision | None:
+    """None once there is nothing more to take."""
+    run, earlier = situation.run, situation.predecessor
+    if run.status.inherited:
+        is_ours = earlier and earlier.run.status.resumed_by == run.name and not situation.pod
+        if earlier and is_ours and earlier.pod and earlier.pod.is_usable:
+            return do(ClaimPod(earlier.pod))
+        return None
+    if not earlier:
+        cause = f"There is no run {run.spec.resume_from} in namespace {run.namespace}."
+        return finish(situation, _unavailable(f"{cause} Check spec.resumeFrom, and the earlier run's TTL."))
+    if earlier.waits_for_us:
+        cause = f"spec.resumeFrom names {earlier.run.name}, which waits for this run. Name another."
+        return finish(situation, Problem(Reason.INVALID_SPEC, cause))
+    if not earlier.run.is_final:
+        waiting = Problem(
+            Reason.QUEUED, f"Waiting for run {earlier.run.name} to end. Cancel it to go on now."
+        )
+        return write(situation, enter(situation, run.status, Phase.PENDING, waiting))
+    if problem := _obstacle(run, earlier):
+        return finish(situation, problem)
+    if earlier.run.status.resumed_by != run.name:
+        return do(AmendFinal(earlier.run, {"resumedBy": run.name}))
+    theirs = earlier.run.status
+    status = changed(
+        run.status, inherited=_legacy(earlier.run), session_id=theirs.session_id, claim_name=theirs.claim_name
+    )
+    taking_over = Problem(Reason.STARTING, f"Taking over from run {earlier.run.name}.")
+    return write(situation, enter(situation, status, Phase.PENDING, taking_over))
+
+
+def nothing_left(earlier: str) -> Problem:
+    return _unavailable(
+        f"The sandbox of run {earlier} has gone, and it had no volume. To resume later, set the profile's "
+        "storage or spec.workspace.persistentVolumeClaim, or raise keepAliveSeconds."
+    )
+
+
+def _obstacle(run: Run, earlier: Predecessor) -> Problem | None:
+    name, theirs = earlier.run.name, earlier.run.status
+    if earlier.taken_by_another:
+        return _unavailable(
+            f"Run {name} was already resumed by {theirs.resumed_by}. Resume that run instead."
+        )
+    if not theirs.session_id:
+        return _unavailable(f"The agent of run {name} never started. Create a run without resumeFrom.")
+    legacy = _legacy(earlier.run)
+    for field, info in SandboxShape.model_fields.items():
+        inherited = getattr(legacy, field) or (WORKSPACE if field == "working_directory" else None)
+        if (own := getattr(run.spec, field)) and own != inherited:
+            cause = f"spec.{info.alias} differs from that of run {name}, whose sandbox this run continues."
+            return Problem(Reason.INVALID_SPEC, f"{cause} Leave it unset to inherit it.")
+    if not (earlier.pod and earlier.pod.is_usable) and not outlives_pod(earlier.run):
+        return nothing_left(name)
+    return None
+
+
+def _legacy(earlier: Run) -> Inherited:
+    fields = own_or_inherited(earlier)
+    settings = earlier.status.effective or earlier.status.inherited
+    values = {name: getattr(fields, name) for name in Inheritable.model_fields}
+    return Inherited(**values | {"profile": earlier.profile_name, "model": settings and settings.model})
+
+
+def _unavailable(message: str) -> Problem:
+    return Problem(Reason.RESUME_UNAVAILABLE, message)

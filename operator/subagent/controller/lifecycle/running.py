@@ -1,0 +1,214 @@
+"""From the moment the run is tied to a pod until it is final. A pod lost here fails the run."""
+
+from datetime import timedelta
+
+from subagent.api.status import ConditionType, Effective, Phase, Reason, RunStatus
+from subagent.controller.lifecycle import causes, progress
+from subagent.controller.lifecycle.decision import (
+    SILENCE_PATIENCE,
+    STOP_PATIENCE,
+    Decision,
+    Problem,
+    Send,
+    Situation,
+)
+from subagent.controller.lifecycle.status import CANCELLED, STARTING_AGENT, changed, enter, finish, write
+from subagent.controller.pod import Pod
+from subagent.controller.report import RunnerReport
+from subagent.sandbox import settings
+from subagent.sandbox.plan import Plan
+from subagent.sandbox.start import arm_command, start_command
+from subagent.wire.commands import SetDeadline, Stop
+from subagent.wire.layout import AGENT_CONTAINER, PROXY_CONTAINER
+
+# Activity and usage are written at most this often. A change of phase or condition never waits.
+PROGRESS_INTERVAL = timedelta(seconds=2)
+
+
+def decide(situation: Situation) -> Decision:
+    run, pod = situation.run, situation.pod
+    assert run.status.effective
+    effective = settings.follow_edits(run, run.status.effective, situation.profile)
+    status = changed(run.status, effective=effective)
+    report = _best_report(situation)
+    if report:
+        status = progress.with_report(situation, status, report)
+    if report and report.reason:
+        return _end(situation, status, report, _outcome(situation, report, report.reason))
+    if not pod or _is_dead(situation, pod):
+        seen = pod or situation.lost_pod
+        return _end(
+            situation, status, report, causes.why_lost(status.pod_name, seen, deleted=not pod or pod.is_going)
+        )
+    if pod.metadata.deletion_timestamp:
+        # The runner is about to exit, and its last words may hold an answer.
+        return Decision(wake_at=pod.metadata.deletion_timestamp)
+    if problem := _reason_to_stop(situation, status, pod):
+        return _stop(situation, status, pod, problem)
+    decision = _publish(situation, progress.with_timeout(status, situation.now))
+    if report:
+        return decision.first(*_deadline_changes(situation, pod, effective))
+    return _start(situation, status, pod, effective) or decision
+
+
+def stop_commands(situation: Situation, pod: Pod, why: Problem) -> list[Send]:
+    """The proxy first: it holds even if the agent has tampered with the runner."""
+    stop = Stop(situation.run.uid, why.reason.value, why.message)
+    proxy, report = situation.contact.proxy, situation.report
+    sends = [Send(pod, PROXY_CONTAINER, stop)] if proxy and proxy.armed else []
+    return sends if report and report.outcome else [*sends, Send(pod, AGENT_CONTAINER, stop)]
+
+
+def _start(situation: Situation, status: RunStatus, pod: Pod, effective: Effective) -> Decision | None:
+    """Safe to repeat: the pod is the one in the stored status, and its runner ignores a second start."""
+    contact, run = situation.contact, situation.run
+    if not contact.runner_connected or status.start_time:
+        return None
+    if not situation.profile:
+        waiting = enter(situation, status, Phase.PENDING, causes.profile_not_found(run))
+        return write(situation, waiting).waking(situation.now + STOP_PATIENCE)
+    try:
+        plan = Plan.of(run, situation.profile)
+    except settings.InvalidSpec as error:
+        return _stop(situation, status, pod, Problem(Reason.INVALID_SPEC, str(error)))
+    if pod.is_proxied and not (contact.proxy and contact.proxy.run_uid == run.uid):
+        send = Send(pod, PROXY_CONTAINER, arm_command(plan, effective, pod.uid))
+    else:
+        start = start_command(
+            plan, effective, pod.uid, proxied=pod.is_proxied, mounts_config=pod.mounts(plan.name)
+        )
+        send = Send(pod, AGENT_CONTAINER, start)
+    return Decision((send,), wake_at=situation.now + STOP_PATIENCE)
+
+
+def _publish(situation: Situation, status: RunStatus) -> Decision:
+    now, before = situation.now, situation.run.status
+    phase, state = _state(situation, status)
+    status = enter(situation, status, phase, state)
+    decision = write(situation, status)
+    progress_only = (
+        changed(
+            before,
+            activity=status.activity,
+            usage=status.usage,
+            recent_actions=status.recent_actions,
+            git=status.git,
+        )
+        == status
+    )
+    if decision.effects and progress_only and situation.last_write:
+        allowed_at = situation.last_write + PROGRESS_INTERVAL
+        decision = decision if now >= allowed_at else Decision(wake_at=allowed_at)
+    deadline = progress.deadline_at(status)
+    times = [progress.timeout_at(status), deadline + STOP_PATIENCE if deadline else situation.start_by]
+    if not situation.contact.runner_connected:
+        times.append(situation.patience_ends)
+    for time in times:
+        if time and time > now:
+            decision = decision.waking(time)
+    return decision
+
+
+def _state(situation: Situation, status: RunStatus) -> tuple[Phase, Problem]:
+    contact = situation.contact
+    is_silent = not contact.runner_connected and situation.now >= situation.patience_ends
+    note = f" {causes.out_of_reach(contact.error)}" if is_silent else ""
+    if not status.start_time:
+        return Phase.PENDING, Problem(Reason.STARTING, STARTING_AGENT.message + note)
+    if status.timed_out:
+        message = (
+            "The timeout has passed and the agent is still working; its answer will be recorded. "
+            "Wait, attach, raise spec.timeoutSeconds or set spec.cancel."
+        )
+        return Phase.TIMED_OUT, Problem(Reason.STILL_RUNNING, message + note)
+    if status.holds(ConditionType.TAKEN_OVER):
+        return Phase.RUNNING, Problem(
+            Reason.TAKEN_OVER, f"A person has taken over. The run ends when they leave.{note}"
+        )
+    return Phase.RUNNING, Problem(Reason.WORKING, f"The agent is working.{note}")
+
+
+def _deadline_changes(situation: Situation, pod: Pod, effective: Effective) -> list[Send]:
+    command = SetDeadline(situation.run.uid, effective.deadline_seconds)
+    reports = {AGENT_CONTAINER: situation.report, PROXY_CONTAINER: situation.contact.proxy}
+    return [
+        Send(pod, container, command)
+        for container, report in reports.items()
+        if report and report.deadline_seconds != command.deadline_seconds
+    ]
+
+
+def _reason_to_stop(situation: Situation, status: RunStatus, pod: Pod) -> Problem | None:
+    now, deadline = situation.now, progress.deadline_at(status)
+    if situation.run.spec.cancel:
+        return CANCELLED
+    if problem := _proxy_trouble(situation):
+        return problem
+    if deadline and now >= deadline + STOP_PATIENCE:  # the runner should have acted by itself
+        return Problem(Reason.DEADLINE_EXCEEDED, "The run reached its deadline. Raise spec.deadlineSeconds.")
+    if deadline or now < situation.start_by:
+        return None
+    late = "The agent did not start within the profile's startTimeoutSeconds"
+    if situation.report:
+        return Problem(
+            Reason.WORKSPACE_FAILED,
+            f"{late}, as the workspace was not ready. Check the git server, or raise it.",
+        )
+    # After downtime of the operator, the start still gets its chance.
+    if now < (situation.contact.since or now) + SILENCE_PATIENCE:
+        return None
+    if not situation.profile:
+        return Problem(
+            Reason.PROFILE_NOT_FOUND, f"{late}, as the profile was deleted. Create it, then the run again."
+        )
+    return Problem(Reason.SANDBOX_FAILED, f"{late}. Read the log of pod {pod.name}, then create a new run.")
+
+
+def _proxy_trouble(situation: Situation) -> Problem | None:
+    proxy, effective = situation.contact.proxy, situation.run.status.effective
+    if proxy and proxy.exhausted and proxy.run_uid == situation.run.uid and effective:
+        message = f"The run used up its backstop of {effective.max_tokens:,} tokens. Raise spec.maxTokens."
+        return Problem(Reason.BUDGET_EXCEEDED, message)
+    return causes.why_proxy_died(situation.pod) if situation.pod else None
+
+
+def _stop(situation: Situation, status: RunStatus, pod: Pod, why: Problem) -> Decision:
+    """Let the runner end the run if it can, because it may have an answer that we have not seen."""
+    never_started = situation.contact.runner_connected and not situation.report
+    if never_started or situation.now >= situation.patience_ends:
+        return _end(situation, status, situation.report, why)
+    return Decision(tuple(stop_commands(situation, pod, why)), wake_at=situation.patience_ends)
+
+
+def _end(situation: Situation, status: RunStatus, report: RunnerReport | None, why: Problem) -> Decision:
+    if report:
+        status = progress.with_last_text(situation, status, report)
+    status = progress.with_timeout(status, situation.now)
+    pod = situation.pod
+    if not pod or pod.is_going or _is_dead(situation, pod):
+        return finish(situation, why, changed(status, attach_command=None))
+    return finish(situation, why, status).first(*stop_commands(situation, pod, why))
+
+
+def _outcome(situation: Situation, report: RunnerReport, reason: Reason) -> Problem:
+    # To Claude Code, a proxy that refuses or is dead looks like a failing model.
+    if reason == Reason.MODEL_ERROR and (problem := _proxy_trouble(situation)):
+        return problem
+    message = report.message or ("The agent finished." if reason == Reason.COMPLETED else reason.value)
+    if report is not situation.report and report.summary_truncated:
+        message += " Its container has since ended; the whole answer is in the pod's log."
+    return Problem(reason, message)
+
+
+def _best_report(situation: Situation) -> RunnerReport | None:
+    """The termination log is newer than the stream's last report, but cut to 4 KiB."""
+    live, pod = situation.report, situation.pod or situation.lost_pod
+    last = causes.last_words(pod) if pod else None
+    if not last or last.run_uid != situation.run.uid or (live and live.outcome):
+        return live
+    return live if live and not last.outcome and live.summary.startswith(last.summary) else last
+
+
+def _is_dead(situation: Situation, pod: Pod) -> bool:
+    grace_is_over = pod.metadata.deletion_timestamp and situation.now >= pod.metadata.deletion_timestamp
+    return bool(pod.has_ended or pod.state_of(AGENT_CONTAINER).terminated or grace_is_over)

@@ -1,0 +1,167 @@
+"""From creation until the run is tied to one pod. Up to then, any pod can be replaced."""
+
+from datetime import timedelta
+
+from subagent.api.status import Phase, Reason, RunStatus
+from subagent.controller.admission import arrival_order
+from subagent.controller.lifecycle import causes, resuming
+from subagent.controller.lifecycle.decision import (
+    AdoptVolume,
+    ClaimPod,
+    CreatePod,
+    Decision,
+    DeletePod,
+    Problem,
+    SaveMcpConfig,
+    Situation,
+    do,
+)
+from subagent.controller.lifecycle.status import CANCELLED, STARTING_AGENT, changed, enter, finish, write
+from subagent.controller.pod import Pod
+from subagent.sandbox import settings
+from subagent.sandbox.names import attach_command
+from subagent.sandbox.plan import Plan
+from subagent.sandbox.pod import shape_of
+
+# Between attempts that only time can make succeed, such as a create under a full quota.
+RETRY_PAUSE = timedelta(seconds=3)
+_NORMAL_CONNECT_TIME = timedelta(seconds=10)
+
+
+def decide(situation: Situation) -> Decision:
+    run = situation.run
+    if run.spec.cancel:
+        return finish(situation, CANCELLED)
+    if situation.unreadable:
+        return finish(situation, Problem(Reason.INVALID_SPEC, situation.unreadable))
+    if situation.refusal and situation.refusal.permanent:
+        return finish(situation, situation.refusal)
+    if not run.spec.resume_from:
+        return _start(situation)
+    decision = resuming.take_over(situation) or _start(situation)
+    if run.status.claim_name and not run.status.effective:
+        return decision.first(AdoptVolume(run.status.claim_name))
+    return decision
+
+
+def _start(situation: Situation) -> Decision:
+    run, profile, status = situation.run, situation.profile, situation.run.status
+    if not profile:
+        return _wait(situation, status, causes.profile_not_found(run))
+    try:
+        plan = Plan.of(run, profile)
+        effective = settings.resolve(run, profile, situation.fallback_timeout)
+    except settings.InvalidSpec as error:
+        return finish(situation, Problem(Reason.INVALID_SPEC, str(error)))
+    if status.effective:
+        return _find_pod(situation, plan, changed(status, effective=effective))
+    if not situation.has_place:
+        message = f"Profile {profile.name} is at its maxConcurrentRuns. The run starts when its turn comes."
+        status = changed(status, waiting_since=None, queue_order=arrival_order(run))
+        return write(situation, enter(situation, status, Phase.PENDING, Problem(Reason.QUEUED, message)))
+    # The place is recorded before anything is created, so that it is still taken after a crash.
+    status = changed(status, effective=effective, waiting_since=situation.now, config_map_name=plan.name)
+    if not situation.pod and not _claimable(situation, plan):
+        status = _as_cold(status, plan)
+    return _wait(situation, status, _starting(status), expires=False)
+
+
+def _find_pod(situation: Situation, plan: Plan, status: RunStatus) -> Decision:
+    pod = situation.pod
+    if not pod:
+        return _get_pod(situation, plan, status)
+    status = changed(status, pod_name=pod.name)
+    if pod.is_going:
+        return _wait(situation, status, _starting(status))
+    # The pod of the resumed run holds the files, so an edit of the profile does not outdate it.
+    is_inherited = bool(plan.run.spec.resume_from) and pod.name != plan.name
+    if not is_inherited and pod.shape != shape_of(plan.profile):
+        return do(DeletePod(pod))
+    if pod.is_broken:
+        if pod.name == plan.name and not causes.was_disrupted(pod):
+            return finish(situation, causes.why_broken(pod), status)
+        cause = f"Pod {pod.name} ended early and is being replaced: {causes.quoted(pod.status.message)}."
+        waiting = _wait(situation, status, Problem(Reason.STARTING, cause))
+        replace_at = pod.created + RETRY_PAUSE
+        return waiting.then(DeletePod(pod)) if situation.now >= replace_at else waiting.waking(replace_at)
+    return _tie_when_ready(situation, plan, status, pod)
+
+
+def _get_pod(situation: Situation, plan: Plan, status: RunStatus) -> Decision:
+    if plan.run.spec.resume_from and not plan.volume:
+        return finish(situation, resuming.nothing_left(plan.run.spec.resume_from))
+    if warm := _claimable(situation, plan):
+        return do(ClaimPod(warm))
+    status, refusal = _as_cold(status, plan), situation.refusal
+    waiting = _wait(situation, status, refusal or _starting(status), expires=refusal is not None)
+    if refusal and situation.now < refusal.at + RETRY_PAUSE:
+        return waiting.waking(refusal.at + RETRY_PAUSE)
+    if refusal and situation.now >= situation.start_by:
+        return waiting
+    return waiting.then(SaveMcpConfig(plan, plan.profile.spec.credentials_mode == "Proxy"), CreatePod(plan))
+
+
+def _tie_when_ready(situation: Situation, plan: Plan, status: RunStatus, pod: Pod) -> Decision:
+    contact = situation.contact
+    if contact.runner and contact.runner.problem:
+        return finish(situation, Problem(Reason.SANDBOX_FAILED, contact.runner.problem), status)
+    if not (contact.runner_connected and (contact.proxy_connected or not pod.is_proxied)):
+        if not contact.since:
+            return _wait(situation, status, causes.why_waiting(pod) or _starting(status))
+        if situation.now < contact.since + _NORMAL_CONNECT_TIME:
+            problem = causes.why_waiting(pod) or _starting(status)
+            return _wait(situation, status, problem, expires=False).waking(
+                contact.since + _NORMAL_CONNECT_TIME
+            )
+        return _wait(situation, status, causes.why_waiting(pod) or _cannot_exec(situation, status))
+    is_warm = pod.name != plan.name
+    # The start guard. From this write on, the run is started in this pod or nowhere.
+    status = changed(
+        status,
+        pod_uid=pod.uid,
+        warm_start=is_warm,
+        cold_start_reason=None if is_warm else status.cold_start_reason,
+        attach_command=attach_command(pod.namespace, pod.name),
+    )
+    tie = write(situation, enter(situation, status, Phase.PENDING, STARTING_AGENT))
+    return tie if pod.mounts(plan.name) else tie.first(SaveMcpConfig(plan, pod.is_proxied))
+
+
+def _wait(situation: Situation, status: RunStatus, problem: Problem, expires: bool = True) -> Decision:
+    """Stay Pending, until the start timeout turns the problem into a failure."""
+    if expires and situation.now >= situation.start_by:
+        return finish(situation, _outlasted(problem, status), status)
+    status = changed(status, waiting_since=status.waiting_since or situation.now)
+    decision = write(situation, enter(situation, status, Phase.PENDING, problem))
+    return decision.waking(situation.start_by) if expires else decision
+
+
+def _outlasted(problem: Problem, status: RunStatus) -> Problem:
+    cause = problem.message.replace(causes.RECOVERS, "")
+    if problem == _starting(status):
+        cause = f"Pod {status.pod_name} never ran: look for a slow pull or a missing volume in its Events."
+    reason = Reason.SANDBOX_FAILED if problem.reason == Reason.STARTING else problem.reason
+    return Problem(reason, f"The run did not start within startTimeoutSeconds. {cause} Then create it again.")
+
+
+def _claimable(situation: Situation, plan: Plan) -> Pod | None:
+    return None if plan.cannot_start_warm or plan.run.spec.resume_from else situation.warm_pod
+
+
+def _as_cold(status: RunStatus, plan: Plan) -> RunStatus:
+    why = None
+    if plan.profile.spec.warm_pool.size:
+        why = f"The run {plan.cannot_start_warm}." if plan.cannot_start_warm else "No warm sandbox was ready."
+    claim = status.claim_name if plan.run.spec.resume_from else plan.new_claim
+    return changed(status, pod_name=plan.name, claim_name=claim, cold_start_reason=why)
+
+
+def _starting(status: RunStatus) -> Problem:
+    why = status.cold_start_reason
+    return Problem(Reason.STARTING, f"Starting a new sandbox. {why}" if why else "Starting the sandbox.")
+
+
+def _cannot_exec(situation: Situation, status: RunStatus) -> Problem:
+    if not situation.contact.error:
+        return _starting(status)
+    return Problem(Reason.STARTING, causes.out_of_reach(situation.contact.error))

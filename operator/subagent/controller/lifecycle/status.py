@@ -1,0 +1,67 @@
+"""Builds the next status. Phase and conditions follow from the reason, so they cannot disagree with it."""
+
+from datetime import datetime
+from typing import Any
+
+from subagent.api.base import Condition
+from subagent.api.status import ConditionType, Phase, Reason, RunStatus
+from subagent.controller.lifecycle.decision import Decision, Problem, Situation, WriteStatus, do
+from subagent.wire.reports import MAX_MESSAGE_BYTES, cut
+
+_FINAL_PHASES = {
+    Reason.COMPLETED: Phase.SUCCEEDED,
+    Reason.CANCELLED: Phase.CANCELLED,
+    Reason.INTERRUPTED: Phase.CANCELLED,
+}
+STARTING_AGENT = Problem(Reason.STARTING, "Preparing the workspace and starting the agent.")
+CANCELLED = Problem(Reason.CANCELLED, "The run was cancelled through spec.cancel.")
+
+
+def changed(status: RunStatus, **fields: Any) -> RunStatus:
+    return status.model_copy(update=fields)
+
+
+def write(situation: Situation, status: RunStatus) -> Decision:
+    return do(WriteStatus(status)) if status != situation.run.status else Decision()
+
+
+def finish(situation: Situation, end: Problem, status: RunStatus | None = None) -> Decision:
+    status = status or situation.run.status
+    status = changed(status, activity=None, completion_time=status.completion_time or situation.now)
+    return write(situation, enter(situation, status, _FINAL_PHASES.get(end.reason, Phase.FAILED), end))
+
+
+def enter(situation: Situation, status: RunStatus, phase: Phase, why: Problem) -> RunStatus:
+    reason, message, now = why.reason.value, cut(why.message, MAX_MESSAGE_BYTES), situation.now
+    generation = situation.run.metadata.generation
+    status = changed(status, phase=phase, reason=reason, message=message, observed_generation=generation)
+    conditions = status.conditions
+    if status.start_time:
+        conditions = with_condition(conditions, now, ConditionType.STARTED, True, "Started")
+    else:
+        conditions = with_condition(conditions, now, ConditionType.STARTED, False, reason, message)
+    timing = "TimeoutReached" if status.timed_out else "WithinTimeout"
+    conditions = with_condition(conditions, now, ConditionType.TIMED_OUT, status.timed_out, timing)
+    if not status.holds(ConditionType.TAKEN_OVER):
+        conditions = with_condition(conditions, now, ConditionType.TAKEN_OVER, False, "Unattended")
+    conditions = with_condition(conditions, now, ConditionType.FINISHED, phase.is_final, reason)
+    succeeded = phase == Phase.SUCCEEDED if phase.is_final else None
+    conditions = with_condition(conditions, now, ConditionType.SUCCEEDED, succeeded, reason, message)
+    return changed(status, conditions=conditions)
+
+
+def with_condition(
+    conditions: list[Condition], now: datetime, kind: str, holds: bool | None, reason: str, message: str = ""
+) -> list[Condition]:
+    by_type = {each.type: each for each in conditions}
+    old = by_type.get(kind)
+    state: Any = "Unknown" if holds is None else str(holds)
+    since = old.last_transition_time if old and old.status == state else now.replace(microsecond=0)
+    by_type[kind] = Condition(
+        type=kind,
+        status=state,
+        reason=reason,
+        message=cut(message, MAX_MESSAGE_BYTES),
+        last_transition_time=since,
+    )
+    return list(by_type.values())

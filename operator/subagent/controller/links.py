@@ -1,0 +1,146 @@
+"""Keeps one exec stream to each running sandbox container: commands go in, reports come out.
+
+An open stream makes no requests, so quiet runs cost the API server nothing. Warm pods are connected
+before they are claimed, which takes the exec out of their start.
+"""
+
+import asyncio
+import logging
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from pydantic import ValidationError
+
+from subagent.controller import metrics
+from subagent.controller.pod import Pod
+from subagent.controller.report import Contact, ProxyReport, RunnerReport
+from subagent.kube.client import Kube
+from subagent.kube.errors import KubeError
+from subagent.kube.exec import Process, execute
+from subagent.wire import commands
+from subagent.wire.layout import AGENT_CONTAINER, BUNDLE_COMMAND, PROXY_CONTAINER
+from subagent.wire.reports import MAX_REPORT_BYTES
+
+log = logging.getLogger(__name__)
+
+_FIRST_RETRY_SECONDS = 0.2
+_LONGEST_RETRY_SECONDS = 5
+_SEND_TIMEOUT_SECONDS = 5
+# A sandbox that floods us is read no faster than this, so it cannot slow other runs.
+_BYTES_PER_SECOND = 2_000_000
+_LEAST_PAUSE_SECONDS = 0.005
+
+
+@dataclass
+class _Stream:
+    process: Process
+    last_sent: commands.Command | None = None
+
+
+class Links:
+    def __init__(self, kube: Kube, on_change: Callable[[str], None]) -> None:
+        """`on_change` is given the pod's UID."""
+        self._kube = kube
+        self._on_change = on_change
+        self._contacts: dict[str, Contact] = {}
+        self._tasks: dict[tuple[str, str], asyncio.Task[None]] = {}
+        self._streams: dict[tuple[str, str], _Stream] = {}
+
+    def contact(self, pod_uid: str | None) -> Contact:
+        return self._contacts.get(pod_uid or "") or Contact()
+
+    def follow(self, pod: Pod) -> None:
+        for container in (AGENT_CONTAINER, PROXY_CONTAINER):
+            key = pod.uid, container
+            if pod.state_of(container).running is not None and not pod.has_ended:
+                if key not in self._tasks:
+                    self._tasks[key] = asyncio.create_task(self._keep_connected(pod, container))
+                    self._update(pod.uid, since=self.contact(pod.uid).since or datetime.now(UTC))
+            elif task := self._tasks.pop(key, None):
+                task.cancel()
+
+    def drop(self, pod_uid: str) -> None:
+        """The last reports stay until `prune`: they may hold an answer that is not yet in status."""
+        for container in (AGENT_CONTAINER, PROXY_CONTAINER):
+            if task := self._tasks.pop((pod_uid, container), None):
+                task.cancel()
+
+    def prune(self, needed: Collection[str]) -> None:
+        self._contacts = {uid: contact for uid, contact in self._contacts.items() if uid in needed}
+
+    async def close(self) -> None:
+        tasks, self._tasks = self._tasks.values(), {}
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def send(self, pod: Pod, container: str, command: commands.Command) -> None:
+        """Does nothing without a stream. Connecting wakes the run, which then asks again."""
+        stream = self._streams.get((pod.uid, container))
+        if not stream or stream.last_sent == command:
+            return
+        stream.last_sent = command
+        if container == AGENT_CONTAINER:
+            is_stop = isinstance(command, commands.Stop)
+            stop_sent_at = self.contact(pod.uid).stop_sent_at or datetime.now(UTC)
+            self._update(pod.uid, stop_sent_at=stop_sent_at if is_stop else None)
+        try:
+            async with asyncio.timeout(_SEND_TIMEOUT_SECONDS):
+                await stream.process.write(commands.encode(command))
+        except (KubeError, TimeoutError):
+            await stream.process.close()  # half a line may be out, so only a new stream can go on
+
+    async def _keep_connected(self, pod: Pod, container: str) -> None:
+        pause = _FIRST_RETRY_SECONDS
+        while True:
+            try:
+                await self._connect(pod, container)
+                error = "the relay exited"
+            except ValidationError:
+                error = "it sent a report that is not valid"
+            except (KubeError, ValueError) as problem:
+                error = str(problem)
+            log.debug(
+                "No stream to %s/%s: %s", pod.name, container, error, extra={"namespace": pod.namespace}
+            )
+            self._update(pod.uid, error=error)
+            self._on_change(pod.uid)
+            await asyncio.sleep(pause)
+            pause = min(2 * pause, _LONGEST_RETRY_SECONDS)
+
+    async def _connect(self, pod: Pod, container: str) -> None:
+        key, relay = (pod.uid, container), (*BUNDLE_COMMAND, "relay")
+        async with execute(self._kube, pod.namespace, pod.name, container, relay, stdin=True) as process:
+            self._streams[key] = _Stream(process)
+            try:
+                with metrics.SANDBOX_CONNECTIONS.track_inprogress():
+                    await self._read(pod.uid, container, process)
+            finally:
+                del self._streams[key]
+                self._set_connected(pod.uid, container, False)
+
+    async def _read(self, pod_uid: str, container: str, process: Process) -> None:
+        pending = b""
+        async for chunk in process.output():
+            *lines, pending = (pending + chunk).split(b"\n")
+            if len(pending) > MAX_REPORT_BYTES:
+                raise ValueError("it sent a report that is too long")
+            if lines:  # each is a whole state, so only the newest matters
+                if container == AGENT_CONTAINER:
+                    self._update(pod_uid, runner=RunnerReport.model_validate_json(lines[-1]))
+                else:
+                    self._update(pod_uid, proxy=ProxyReport.model_validate_json(lines[-1]))
+                self._set_connected(pod_uid, container, True)
+                self._on_change(pod_uid)
+            await asyncio.sleep(max(len(chunk) / _BYTES_PER_SECOND, _LEAST_PAUSE_SECONDS))
+
+    def _set_connected(self, pod_uid: str, container: str, connected: bool) -> None:
+        if container == PROXY_CONTAINER:
+            self._update(pod_uid, proxy_connected=connected)
+        elif connected != self.contact(pod_uid).runner_connected:
+            self._update(pod_uid, runner_connected=connected, since=datetime.now(UTC), stop_sent_at=None)
+
+    def _update(self, pod_uid: str, **fields: Any) -> None:
+        self._contacts[pod_uid] = self.contact(pod_uid).model_copy(update=fields)

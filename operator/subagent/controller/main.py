@@ -1,0 +1,106 @@
+"""The operator process. Every replica watches, so that a standby can take over with a full cache."""
+
+import asyncio
+import logging
+import socket
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from prometheus_client import REGISTRY
+
+from subagent.controller import metrics
+from subagent.controller.health import serve_health
+from subagent.controller.leader import Leader
+from subagent.controller.resync import Resync
+from subagent.controller.store import Store
+from subagent.controller.watches import watch
+from subagent.kube.client import Kube
+from subagent.kube.errors import NotConfigured, NotFound
+from subagent.kube.lease import Lease
+from subagent.kube.resources import PROFILES, RUNS
+from subagent.sandbox.bundle import bundle
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Options:
+    namespaces: Sequence[str | None]  # None stands for all of them
+    lease_namespace: str
+    lease_name: str
+    host: str
+    port: int
+    resync_seconds: float
+    fallback_timeout: int
+
+
+async def run_operator(kube: Kube, options: Options) -> None:
+    kube.on_response = metrics.count_request
+    await _require_crds(kube)
+    store = Store()
+    state = metrics.StateCollector(store)
+    REGISTRY.register(state)
+    resync = Resync(kube, store, options.namespaces, options.resync_seconds)
+    async with serve_health(resync, options.host, options.port) as port:
+        # Only one live process can have this identity, so a restarted one may take its Lease back at once.
+        lease = Lease(kube, options.lease_namespace, options.lease_name, f"{socket.gethostname()}:{port}")
+        log.info(
+            "Watching %s",
+            ", ".join(each or "all namespaces" for each in options.namespaces),
+            extra={"runner": bundle().name},
+        )
+        duties = [
+            asyncio.create_task(resync.serve()),
+            asyncio.create_task(_lead_when_elected(kube, store, lease, resync, state, options)),
+        ]
+
+        async def resign() -> None:
+            for duty in duties:
+                duty.cancel()
+            await asyncio.wait(duties)
+            await lease.release()
+
+        stop = asyncio.Event()
+        for duty in duties:
+            duty.add_done_callback(lambda _: stop.set())
+        try:
+            await watch(kube, store, options.namespaces, stop, on_stop=resign)
+        finally:
+            await resign()
+    for duty in duties:
+        if not duty.cancelled():
+            duty.result()
+
+
+async def _lead_when_elected(
+    kube: Kube, store: Store, lease: Lease, resync: Resync, state: metrics.StateCollector, options: Options
+) -> None:
+    async def lead() -> None:
+        await resync.catch_up()  # the last leader's final writes may not have reached our watches yet
+        log.info("Leading")
+        state.is_leading = True
+        metrics.LEADER.set(1)
+        try:
+            leader = Leader(kube, store, lambda: lease.is_held, options.fallback_timeout)
+            await leader.serve(options.namespaces, options.resync_seconds)
+        finally:
+            state.is_leading = False
+            metrics.LEADER.set(0)
+
+    while True:
+        await lease.acquire()
+        async with asyncio.TaskGroup() as term:
+            work = term.create_task(lead())
+            await lease.hold()
+            work.cancel()
+        log.warning("Lost the Lease; standing by")
+
+
+async def _require_crds(kube: Kube) -> None:
+    """Without them Kopf would stay up and watch nothing."""
+    try:
+        served = {resource["name"] for resource in (await kube.request("GET", RUNS.root))["resources"]}
+    except NotFound:
+        served = set()
+    if not {RUNS.plural, PROFILES.plural} <= served:
+        raise NotConfigured("The CRDs are not installed: run `subagent crds | kubectl apply -f -`.")

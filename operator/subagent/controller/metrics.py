@@ -1,0 +1,98 @@
+"""Prometheus metrics. No label holds a run's name, a user or anything else without a small bound."""
+
+from collections import Counter as Tally
+from collections.abc import Iterator
+
+from prometheus_client import Counter, Gauge, Histogram
+from prometheus_client.core import GaugeMetricFamily
+
+from subagent.api.run import Run
+from subagent.api.status import RunStatus, Usage
+from subagent.controller.store import Store
+
+FINISHED = Counter("subagent_runs_finished_total", "Runs that ended.", ["namespace", "phase", "reason"])
+TIMEOUTS = Counter("subagent_run_timeouts_total", "Runs that outlasted their timeout.", ["namespace"])
+START_SECONDS = Histogram(
+    "subagent_run_start_seconds",
+    "From a run's creation to its agent's start, time in the queue included.",
+    ["start"],
+    buckets=(0.5, 1, 2, 3, 5, 10, 30, 60, 120, 300, 600),
+)
+DURATION_SECONDS = Histogram(
+    "subagent_run_duration_seconds",
+    "From an agent's start to the end of its run.",
+    ["phase"],
+    buckets=(5, 15, 60, 180, 600, 1800, 3600, 7200, 14400),
+)
+TOKENS = Counter("subagent_tokens_total", "Tokens that runs reported.", ["namespace", "kind"])
+COST = Counter("subagent_cost_usd_total", "Cost of the runs whose prices are known.", ["namespace"])
+RECONCILE_SECONDS = Histogram("subagent_reconcile_seconds", "Time for one reconcile.", ["kind"])
+RECONCILE_ERRORS = Counter(
+    "subagent_reconcile_errors_total", "Reconciles that failed, conflicts aside.", ["kind"]
+)
+API_REQUESTS = Counter(
+    "subagent_api_requests_total", "Kubernetes API requests, watches aside.", ["method", "code"]
+)
+QUEUE_DEPTH = Gauge("subagent_work_queue_depth", "Objects that wait for a reconcile.")
+SANDBOX_CONNECTIONS = Gauge("subagent_sandbox_connections", "Open exec streams to sandboxes.")
+LEADER = Gauge("subagent_leader", "1 while this replica acts.")
+LAST_RESYNC = Gauge(
+    "subagent_last_resync_timestamp_seconds", "When the cache was last compared with the cluster."
+)
+
+
+class StateCollector:
+    """Gauges that are read from the cache at each scrape. Only the leader reports them, so sums are right."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.is_leading = False
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        runs = GaugeMetricFamily("subagent_runs", "Stored runs.", labels=["namespace", "phase", "reason"])
+        pool = GaugeMetricFamily(
+            "subagent_pool_sandboxes", "Warm pools.", labels=["namespace", "profile", "state"]
+        )
+        queued = GaugeMetricFamily(
+            "subagent_queued_runs", "Runs that wait for a place.", labels=["namespace", "profile"]
+        )
+        if self.is_leading:
+            states = Tally(
+                (run.namespace, run.status.phase.value, run.status.reason) for run in self._store.runs
+            )
+            for state, count in states.items():
+                runs.add_metric(state, count)
+            for profile in self._store.profiles:
+                where, ready = (profile.namespace, profile.name), profile.status.ready
+                present = sum(pod.is_usable for pod in self._store.pool_of(profile))
+                pool.add_metric((*where, "ready"), ready)
+                pool.add_metric((*where, "starting"), max(0, present - ready))
+                pool.add_metric((*where, "wanted"), profile.spec.warm_pool.size)
+                queued.add_metric(where, profile.status.queued)
+        yield from (runs, pool, queued)
+
+
+def count_request(method: str, code: int) -> None:
+    API_REQUESTS.labels(method, code).inc()
+
+
+def count_change(run: Run, new: RunStatus) -> None:
+    """Call after `new` has replaced the run's status."""
+    old, namespace = run.status, run.namespace
+    if new.start_time and not old.start_time and run.metadata.creation_timestamp:
+        waited = new.start_time - run.metadata.creation_timestamp
+        START_SECONDS.labels("warm" if new.warm_start else "cold").observe(waited.total_seconds())
+    if new.timed_out and not old.timed_out:
+        TIMEOUTS.labels(namespace).inc()
+    if new.phase.is_final:
+        FINISHED.labels(namespace, new.phase.value, new.reason).inc()
+    if new.start_time and new.completion_time:
+        DURATION_SECONDS.labels(new.phase.value).observe(
+            (new.completion_time - new.start_time).total_seconds()
+        )
+    before, after = old.usage or Usage(), new.usage or Usage()
+    for kind in ("input", "output", "cache_read", "cache_write"):
+        TOKENS.labels(namespace, kind).inc(
+            max(0, getattr(after, f"{kind}_tokens") - getattr(before, f"{kind}_tokens"))
+        )
+    COST.labels(namespace).inc(max(0, (after.cost_usd or 0) - (before.cost_usd or 0)))

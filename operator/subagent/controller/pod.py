@@ -1,0 +1,117 @@
+"""The part of a Pod that the controller reads."""
+
+from datetime import datetime
+from typing import Any
+
+from pydantic import AliasPath, Field
+
+from subagent.api import labels
+from subagent.api.base import Model, ObjectMeta
+from subagent.wire.layout import PROXY_CONTAINER
+
+
+class Cause(Model):
+    reason: str = ""
+    message: str = ""
+
+
+class Termination(Cause):
+    exit_code: int = 0
+
+
+class PodCondition(Cause):
+    type: str
+    status: str
+
+
+class ContainerState(Model):
+    waiting: Cause | None = None
+    running: dict[str, Any] | None = None
+    terminated: Termination | None = None
+
+
+class Container(Model):
+    name: str
+    image: str = ""
+    state: ContainerState = ContainerState()
+
+
+class Volume(Model):
+    config_map: str | None = Field(None, validation_alias=AliasPath("configMap", "name"))
+
+
+class PodSpec(Model):
+    node_name: str | None = None
+    containers: list[Container] = []
+    volumes: list[Volume] = []
+
+
+class PodStatus(Cause):
+    phase: str = "Pending"
+    conditions: list[PodCondition] = []
+    container_statuses: list[Container] = []
+
+
+class Pod(Model):
+    metadata: ObjectMeta
+    spec: PodSpec = PodSpec()
+    status: PodStatus = PodStatus()
+
+    @property
+    def name(self) -> str:
+        return self.metadata.name
+
+    @property
+    def namespace(self) -> str:
+        return self.metadata.namespace
+
+    @property
+    def uid(self) -> str:
+        return self.metadata.uid
+
+    @property
+    def created(self) -> datetime:
+        assert self.metadata.creation_timestamp
+        return self.metadata.creation_timestamp
+
+    @property
+    def run_uid(self) -> str | None:
+        """None while the pod waits in a warm pool."""
+        return self.metadata.labels.get(labels.RUN_UID)
+
+    @property
+    def shape(self) -> str | None:
+        return self.metadata.annotations.get(labels.SHAPE)
+
+    @property
+    def is_proxied(self) -> bool:
+        return any(container.name == PROXY_CONTAINER for container in self.spec.containers)
+
+    @property
+    def is_going(self) -> bool:
+        return self.metadata.deletion_timestamp is not None
+
+    @property
+    def has_ended(self) -> bool:
+        return self.status.phase in ("Succeeded", "Failed")
+
+    @property
+    def is_broken(self) -> bool:
+        """It never restarts, so one ended container makes it useless for a new run."""
+        return self.has_ended or any(each.state.terminated for each in self.status.container_statuses)
+
+    @property
+    def is_usable(self) -> bool:
+        return not (self.is_going or self.is_broken)
+
+    def state_of(self, container: str) -> ContainerState:
+        states = (each.state for each in self.status.container_statuses if each.name == container)
+        return next(states, ContainerState())
+
+    def condition(self, kind: str, status: str) -> PodCondition | None:
+        return next(
+            (each for each in self.status.conditions if (each.type, each.status) == (kind, status)), None
+        )
+
+    def mounts(self, config_map: str) -> bool:
+        return any(volume.config_map == config_map for volume in self.spec.volumes)

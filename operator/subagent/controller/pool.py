@@ -1,0 +1,71 @@
+"""Pure decisions about a profile's idle sandboxes: the warm pool, and those kept after their runs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from subagent.api.profile import Profile
+from subagent.api.run import Run
+from subagent.api.status import Reason
+from subagent.controller.admission import Line
+from subagent.controller.lifecycle import causes
+from subagent.controller.pod import Pod
+from subagent.controller.report import Contact
+from subagent.sandbox.pod import shape_of
+
+# A broken warm pod stays this long, so that a bad image does not become a loop of creates.
+BROKEN_POD_PAUSE = timedelta(seconds=30)
+
+
+@dataclass(frozen=True)
+class Pool:
+    ready: int
+    missing: int
+    surplus: list[Pod]
+    trouble: str | None
+
+
+def is_ready(pod: Pod, contact: Contact) -> bool:
+    is_idle = contact.runner and not contact.runner.run_uid and not contact.runner.problem
+    is_connected = contact.runner_connected and (contact.proxy_connected or not pod.is_proxied)
+    return bool(pod.is_usable and is_idle and is_connected)
+
+
+def assess(profile: Profile, pods: list[Pod], contact: Callable[[str], Contact], now: datetime) -> Pool:
+    size = 0 if profile.spec.storage else profile.spec.warm_pool.size
+    present = [pod for pod in pods if not pod.is_going]
+    shape = shape_of(profile) if present else None
+    current = [pod for pod in present if pod.shape == shape]
+    current = [pod for pod in current if not (pod.is_broken and now >= pod.created + BROKEN_POD_PAUSE)]
+    kept = sorted(current, key=lambda pod: (not is_ready(pod, contact(pod.uid)), pod.created))[:size]
+    kept_uids = {pod.uid for pod in kept}
+    troubles = (_trouble(pod, contact(pod.uid)) for pod in kept)
+    trouble = next(filter(None, troubles), None)
+    if profile.spec.storage:
+        trouble = "With `storage`, each run needs its own volume and starts cold. Remove it, or the pool."
+    return Pool(
+        ready=sum(is_ready(pod, contact(pod.uid)) for pod in kept),
+        missing=size - len(kept),
+        surplus=[pod for pod in present if pod.uid not in kept_uids],
+        trouble=trouble,
+    )
+
+
+def over_capacity(profile: Profile, line: Line, kept_alive: int) -> int:
+    """Kept sandboxes hold no place, but together with live runs they stay within `maxConcurrentRuns`."""
+    live = len(line.admitted) + len(line.next_up)
+    return max(0, live + kept_alive - profile.spec.max_concurrent_runs) if live else 0
+
+
+def is_starved(run: Run) -> bool:
+    """The run waits for something that deleting another pod could free."""
+    status = run.status
+    node_is_full = "Insufficient" in status.message or "Too many pods" in status.message
+    return status.reason == Reason.QUOTA_EXCEEDED or (status.reason == Reason.UNSCHEDULABLE and node_is_full)
+
+
+def _trouble(pod: Pod, contact: Contact) -> str | None:
+    if contact.runner and contact.runner.problem:
+        return contact.runner.problem
+    problem = causes.why_broken(pod) if pod.is_broken else causes.why_waiting(pod)
+    return problem.message.replace(causes.RECOVERS, "") if problem else None

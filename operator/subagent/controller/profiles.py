@@ -1,0 +1,138 @@
+"""Reconciles one profile: calls up its queue, makes room, tends its warm pool and writes its counts."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from subagent.api.profile import Profile, ProfileStatus
+from subagent.api.run import Run
+from subagent.controller import pool
+from subagent.controller.admission import Line
+from subagent.controller.effects import Effects
+from subagent.controller.lifecycle import causes, finished
+from subagent.controller.lifecycle.status import with_condition
+from subagent.controller.links import Links
+from subagent.controller.pod import Pod
+from subagent.controller.runs import RunReconciler
+from subagent.controller.store import Store
+from subagent.kube.errors import Forbidden, Invalid
+
+# Starting a pod takes CPU from the run that just claimed one, so the refill lets that run start first.
+REFILL_DELAY = timedelta(seconds=2)
+REFUSED_REFILL_DELAY = timedelta(seconds=20)
+# Long enough for a starved run to use the room that one sandbox made, before the next gives way.
+GIVE_WAY_INTERVAL = timedelta(seconds=15)
+# Counts that change back within this time cost no write.
+STATUS_DELAY = timedelta(seconds=3)
+
+
+@dataclass
+class _Timers:
+    refill_at: datetime | None = None
+    give_way_at: datetime | None = None
+    status_at: datetime | None = None
+    refusal: str | None = None
+
+
+class ProfileReconciler:
+    def __init__(
+        self,
+        store: Store,
+        links: Links,
+        effects: Effects,
+        runs: RunReconciler,
+        wake: Callable[[Run], None],
+        clock: Callable[[], datetime],
+    ) -> None:
+        self._store = store
+        self._links = links
+        self._effects = effects
+        self._runs = runs
+        self._wake = wake
+        self._clock = clock
+        self._timers: dict[tuple[str, str], _Timers] = {}
+
+    async def reconcile(self, namespace: str, name: str) -> datetime | None:
+        if not (profile := self._store.profiles.get(namespace, name)) or profile.metadata.deletion_timestamp:
+            self._timers.pop((namespace, name), None)
+            return None
+        timers, line = self._timers.setdefault((namespace, name), _Timers()), self._runs.line(profile)
+        for run in line.next_up:
+            self._wake(run)
+        await self._make_room(profile, line, timers)
+        pods = self._store.pool_of(profile)
+        state = pool.assess(profile, pods, self._links.contact, self._clock())
+        await self._tend_pool(profile, state, line, timers)
+        await self._write_status(profile, state, line, timers)
+        replacements = [
+            pod.created + pool.BROKEN_POD_PAUSE for pod in pods if pod.is_broken and not pod.is_going
+        ]
+        return min(
+            filter(None, [timers.refill_at, timers.give_way_at, timers.status_at, *replacements]),
+            default=None,
+        )
+
+    async def _make_room(self, profile: Profile, line: Line, timers: _Timers) -> None:
+        kept = self._kept_alive(profile.namespace)
+        ours = [(run, pod) for run, pod in kept if run.profile_name == profile.name]
+        unused = (
+            [(run, pod) for run, pod in kept if not finished.is_in_use(self._runs.situation(run))]
+            if line.admitted or line.next_up
+            else []
+        )
+        giving_way = [pod for run, pod in unused if run.profile_name == profile.name]
+        giving_way = giving_way[: pool.over_capacity(profile, line, len(ours))]
+        starved = sum(pool.is_starved(run) for run in line.admitted)
+        if not starved:
+            timers.give_way_at = None
+        elif self._clock() >= (timers.give_way_at or self._clock()):
+            # Quotas and nodes are shared, so a sandbox of any profile in the namespace will do.
+            giving_way = giving_way or [pod for _, pod in unused[:starved]]
+            timers.give_way_at = self._clock() + GIVE_WAY_INTERVAL
+        for pod in giving_way:
+            await self._effects.delete_pod(pod)
+
+    def _kept_alive(self, namespace: str) -> list[tuple[Run, Pod]]:
+        """Sandboxes of final runs, the longest finished first."""
+        pods = (pod for pod in self._store.pods.within(namespace) if not (pod.is_going or pod.has_ended))
+        kept = [(run, pod) for pod in pods if (run := self._store.runs.by_uid(pod.run_uid)) and run.is_final]
+        return sorted(kept, key=lambda each: each[0].status.completion_time or each[1].created)
+
+    async def _tend_pool(self, profile: Profile, state: pool.Pool, line: Line, timers: _Timers) -> None:
+        for pod in state.surplus:
+            await self._effects.delete_pod(pod)
+        if not state.missing or any(pool.is_starved(run) for run in line.admitted):
+            timers.refill_at = timers.refusal = None
+            return
+        timers.refill_at = timers.refill_at or self._clock() + REFILL_DELAY
+        if self._clock() < timers.refill_at:
+            return
+        try:
+            for _ in range(state.missing):
+                await self._effects.create_warm_pod(profile)
+            timers.refill_at = timers.refusal = None
+        except (Forbidden, Invalid) as error:
+            timers.refusal = f"Kubernetes refused a warm sandbox: {causes.quoted(str(error))}."
+            timers.refill_at = self._clock() + REFUSED_REFILL_DELAY
+
+    async def _write_status(self, profile: Profile, state: pool.Pool, line: Line, timers: _Timers) -> None:
+        now, size, conditions = self._clock(), profile.spec.warm_pool.size, []
+        if size:
+            trouble = timers.refusal or state.trouble
+            reason = "Ready" if state.ready >= size else "Blocked" if trouble else "Filling"
+            verdict = state.ready >= size, reason, trouble or ""
+            conditions = with_condition(profile.status.conditions, now, "WarmPoolReady", *verdict)
+        status = ProfileStatus(
+            ready=state.ready,
+            running=len(line.admitted),
+            queued=len(line.queued),
+            observed_generation=profile.metadata.generation,
+            conditions=conditions,
+        )
+        if status == profile.status:
+            timers.status_at = None
+            return
+        timers.status_at = timers.status_at or now + STATUS_DELAY
+        if now >= timers.status_at or status.observed_generation != profile.status.observed_generation:
+            await self._effects.write_profile_status(profile, status)
+            timers.status_at = None

@@ -1,0 +1,84 @@
+"""A work queue: one reconcile for a key at a time, however many events asked for it."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple
+
+from subagent.controller import metrics
+from subagent.kube.errors import Conflict, KubeError
+
+log = logging.getLogger(__name__)
+
+_FIRST_RETRY_SECONDS = 0.1
+_LONGEST_RETRY_SECONDS = 15
+
+
+class Key(NamedTuple):
+    kind: str
+    namespace: str
+    name: str
+
+
+Reconcile = Callable[[Key], Awaitable[float | None]]
+
+
+class WorkQueue:
+    """`reconcile` returns the seconds after which it wants to run again, if it does."""
+
+    def __init__(self, reconcile: Reconcile) -> None:
+        self._reconcile = reconcile
+        self._ready: asyncio.Queue[Key] = asyncio.Queue()
+        self._wanted: set[Key] = set()
+        self._active: set[Key] = set()
+        self._timers: dict[Key, asyncio.TimerHandle] = {}
+        self._failures: dict[Key, int] = {}
+
+    def __len__(self) -> int:
+        return len(self._wanted)
+
+    def add(self, key: Key) -> None:
+        if timer := self._timers.pop(key, None):
+            timer.cancel()
+        if key not in self._wanted:
+            self._wanted.add(key)
+            if key not in self._active:
+                self._ready.put_nowait(key)
+
+    async def serve(self, workers: int) -> None:
+        try:
+            async with asyncio.TaskGroup() as group:
+                for _ in range(workers):
+                    group.create_task(self._work())
+        finally:
+            for timer in self._timers.values():
+                timer.cancel()
+
+    async def _work(self) -> None:
+        while True:
+            key = await self._ready.get()
+            self._wanted.remove(key)
+            self._active.add(key)
+            delay = await self._attempt(key)
+            self._active.remove(key)
+            if key in self._wanted:
+                self._ready.put_nowait(key)
+            elif delay is not None:
+                self._timers[key] = asyncio.get_running_loop().call_later(delay, self.add, key)
+            await asyncio.sleep(0)  # a long backlog of idle reconciles must not starve the Lease
+
+    async def _attempt(self, key: Key) -> float | None:
+        context = {"kind": key.kind, "namespace": key.namespace, "object": key.name}
+        try:
+            with metrics.RECONCILE_SECONDS.labels(key.kind).time():
+                delay = await self._reconcile(key)
+        except Conflict:
+            log.debug("The cache was behind", extra=context)
+        except Exception as error:
+            metrics.RECONCILE_ERRORS.labels(key.kind).inc()
+            log.warning("Will retry: %s", error, extra=context, exc_info=not isinstance(error, KubeError))
+        else:
+            self._failures.pop(key, None)
+            return delay
+        failures = self._failures[key] = self._failures.get(key, 0) + 1
+        return min(_FIRST_RETRY_SECONDS * 2.0 ** min(failures - 1, 16), _LONGEST_RETRY_SECONDS)

@@ -1,0 +1,92 @@
+"""Reports as the controller accepts them. The sandbox is untrusted, so every field is checked and bounded."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, AwareDatetime, BeforeValidator, Field
+
+from subagent.api.base import Model
+from subagent.api.fields import MAX_MCP_SERVERS
+from subagent.api.status import GitStatus, Reason, Usage
+from subagent.wire.reports import MAX_ACTIONS, MAX_ACTIVITY_BYTES, MAX_MESSAGE_BYTES, MAX_SUMMARY_BYTES, cut
+
+
+def _cut_to(limit: int) -> AfterValidator:
+    return AfterValidator(lambda text: cut(text, limit))
+
+
+def _short_names(git: Any) -> Any:
+    # The agent names its branches, and a long name must not make its answer unreadable.
+    if isinstance(git, dict):
+        return {key: cut(value, 255) if isinstance(value, str) else value for key, value in git.items()}
+    return git
+
+
+Line = Annotated[str, _cut_to(MAX_ACTIVITY_BYTES)]
+Message = Annotated[str, _cut_to(MAX_MESSAGE_BYTES)]
+Outcome = Literal[
+    "Completed",
+    "ModelError",
+    "MaxTurns",
+    "BudgetExceeded",
+    "DeadlineExceeded",
+    "AgentExited",
+    "OOMKilled",
+    "WorkspaceFailed",
+    "ResumeUnavailable",
+    "SandboxFailed",
+    "Cancelled",
+    "Interrupted",
+]
+
+
+class ReportedAction(Model):
+    at: AwareDatetime
+    text: Line
+
+
+class RunnerReport(Model):
+    """See `wire.reports.RunnerReport`."""
+
+    run_uid: Line = ""
+    problem: Message | None = None
+    attached: bool = False
+    deadline_seconds: int = 0
+    started_at: AwareDatetime | None = None
+    ended_at: AwareDatetime | None = None
+    outcome: Outcome | None = None
+    message: Message = ""
+    summary: Annotated[str, _cut_to(MAX_SUMMARY_BYTES)] = ""
+    summary_truncated: bool = False
+    activity: Line = ""
+    actions: Annotated[list[ReportedAction], AfterValidator(lambda actions: actions[-MAX_ACTIONS:])] = []
+    usage: Usage = Usage()
+    session_id: str = Field("", pattern=r"^([0-9a-f][0-9a-f-]{35})?$")
+    taken_over: bool = False
+    mcp_failures: dict[Line, Line] | None = Field(None, max_length=MAX_MCP_SERVERS)
+    git: Annotated[GitStatus | None, BeforeValidator(_short_names)] = None
+
+    @property
+    def reason(self) -> Reason | None:
+        return Reason(self.outcome) if self.outcome else None
+
+
+class ProxyReport(Model):
+    """See `wire.reports.ProxyReport`."""
+
+    run_uid: Line = ""
+    armed: bool = False
+    deadline_seconds: int = 0
+    exhausted: bool = False
+
+
+class Contact(Model):
+    """What is known of one sandbox through its exec streams."""
+
+    runner: RunnerReport | None = None  # the last one received, even if the stream has since ended
+    proxy: ProxyReport | None = None
+    runner_connected: bool = False
+    proxy_connected: bool = False
+    since: datetime | None = None  # when `runner_connected` last changed, or the first attempt began
+    error: str = ""  # why the last attempt to connect failed
+    stop_sent_at: datetime | None = None  # on the present stream, for the runner's present run

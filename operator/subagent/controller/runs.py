@@ -1,0 +1,206 @@
+"""Reconciles one run: gathers its situation, asks the lifecycle, and carries out the decision."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+
+from subagent.api.profile import Profile
+from subagent.api.run import Run
+from subagent.api.status import Reason, RunStatus
+from subagent.controller import lifecycle, metrics
+from subagent.controller.admission import Line, line_for
+from subagent.controller.effects import Effects
+from subagent.controller.events import Events
+from subagent.controller.lifecycle import causes
+from subagent.controller.lifecycle import decision as do
+from subagent.controller.lifecycle.decision import Predecessor, Refusal, Situation, own_pod
+from subagent.controller.links import Links
+from subagent.controller.pod import Pod
+from subagent.controller.pool import is_ready
+from subagent.controller.store import Store
+from subagent.kube.client import Kube
+from subagent.kube.errors import ApiError, Conflict, Forbidden, Invalid, NotFound
+from subagent.kube.resources import PODS, RUNS
+from subagent.sandbox.pod import shape_of
+
+
+@dataclass
+class _Notes:
+    """What is remembered of an unfinished run between reconciles. A crash may lose all of it."""
+
+    refusal: Refusal | None = None
+    last_write: datetime | None = None
+
+
+class RunReconciler:
+    def __init__(
+        self,
+        kube: Kube,
+        store: Store,
+        links: Links,
+        effects: Effects,
+        events: Events,
+        clock: Callable[[], datetime],
+        fallback_timeout: int,
+    ) -> None:
+        self._kube = kube
+        self._store = store
+        self._links = links
+        self._effects = effects
+        self._events = events
+        self._clock = clock
+        self._fallback_timeout = fallback_timeout
+        self._notes: dict[str, _Notes] = {}
+        # Reconciles overlap, so a place or a warm pod counts as taken before the write returns.
+        self._promised_places: set[str] = set()
+        self._pods_being_claimed: set[str] = set()
+
+    async def reconcile(self, namespace: str, name: str) -> datetime | None:
+        """Return when to look again. A write changes the store, which asks for the next step itself."""
+        if run := self._store.runs.get(namespace, name):
+            await self._confirm_absences(run)
+        if not (run := self._store.runs.get(namespace, name)):
+            return None
+        decision = lifecycle.decide(self.situation(run))
+        for effect in decision.effects:
+            try:
+                await self._carry_out(run, effect)
+            except (Forbidden, Invalid, NotFound) as error:
+                if not (refusal := _refusal(effect, error, self._clock())):
+                    raise
+                self._notes.setdefault(run.uid, _Notes()).refusal = refusal
+                return self._clock()
+        return decision.wake_at
+
+    def forget(self, run: Run) -> None:
+        self._notes.pop(run.uid, None)
+        self._promised_places.discard(run.uid)
+
+    def line(self, profile: Profile) -> Line:
+        return line_for(profile, self._store.unfinished(profile.namespace), self._promised_places)
+
+    def situation(self, run: Run) -> Situation:
+        store, notes = self._store, self._notes.get(run.uid) or _Notes()
+        profile, pods = store.profiles.get(run.namespace, run.profile_name), store.pods_of(run)
+        pod = own_pod(run, pods)
+        is_starting = not (run.is_final or run.status.pod_uid)
+        return Situation(
+            now=self._clock(),
+            run=run,
+            profile=profile,
+            pods=pods,
+            lost_pod=store.pods.last_seen(run.status.pod_uid),
+            contact=self._links.contact(pod.uid if pod else run.status.pod_uid),
+            has_place=bool(is_starting and profile and self._has_place(run, profile)),
+            warm_pod=self._warm_pod(profile) if is_starting and profile and not pod else None,
+            predecessor=self._predecessor(run) if is_starting else None,
+            awaited=run.is_final and bool(store.successors(run)),
+            refusal=notes.refusal,
+            unreadable=store.unreadable.get(run.uid),
+            last_write=notes.last_write,
+            fallback_timeout=self._fallback_timeout,
+        )
+
+    async def _confirm_absences(self, run: Run) -> None:
+        """A missing pod or predecessor fails the run for good, so the cache's word is not enough."""
+        store, status = self._store, run.status
+        if run.is_final:
+            return
+        pod_is_missing = status.pod_uid and not own_pod(run, store.pods_of(run))
+        if (
+            pod_is_missing
+            and status.pod_name
+            and (pod := await self._kube.find(PODS, run.namespace, status.pod_name))
+        ):
+            store.pods.put(pod)
+        earlier = None if status.inherited else run.spec.resume_from
+        earlier_is_missing = earlier and not store.runs.get(run.namespace, earlier)
+        if earlier and earlier_is_missing and (body := await self._kube.find(RUNS, run.namespace, earlier)):
+            store.runs.put(body)
+
+    def _has_place(self, run: Run, profile: Profile) -> bool:
+        if run.status.effective or run.uid in self._promised_places:
+            return True
+        return any(each is run for each in self.line(profile).next_up)
+
+    def _warm_pod(self, profile: Profile) -> Pod | None:
+        if not profile.spec.warm_pool.size:
+            return None
+        shape = shape_of(profile)
+        free = (pod for pod in self._store.pool_of(profile) if pod.uid not in self._pods_being_claimed)
+        return next(
+            (pod for pod in free if pod.shape == shape and is_ready(pod, self._links.contact(pod.uid))), None
+        )
+
+    def _predecessor(self, run: Run) -> Predecessor | None:
+        def find(name: str | None) -> Run | None:
+            return self._store.runs.get(run.namespace, name) if name else None
+
+        if not (earlier := find(run.spec.resume_from)):
+            return None
+        rival = find(earlier.status.resumed_by)
+        rival_counts = rival and rival is not run and (rival.status.inherited or not rival.is_final)
+        link: Run | None = earlier
+        chain: set[str] = set()
+        while link and not link.is_final and link.uid not in chain:
+            chain.add(link.uid)
+            link = find(link.spec.resume_from)
+        return Predecessor(
+            earlier, own_pod(earlier, self._store.pods_of(earlier)), bool(rival_counts), run.uid in chain
+        )
+
+    async def _carry_out(self, run: Run, effect: do.Effect) -> None:
+        match effect:
+            case do.WriteStatus(status):
+                await self._write_status(run, status)
+            case do.AmendFinal(subject, fields):
+                await self._effects.amend_status(subject, fields)
+            case do.SaveMcpConfig(plan, proxied):
+                await self._effects.save_mcp_config(plan, proxied)
+            case do.CreatePod(plan):
+                await self._effects.create_run_pod(plan)
+                self._notes.get(run.uid, _Notes()).refusal = None
+            case do.ClaimPod(pod):
+                self._pods_being_claimed.add(pod.uid)
+                try:
+                    await self._effects.claim_pod(run, pod)
+                finally:
+                    self._pods_being_claimed.discard(pod.uid)
+            case do.AdoptVolume(name):
+                await self._effects.adopt_claim(run, name)
+            case do.Send(pod, container, command):
+                self._effects.require_leadership()
+                await self._links.send(pod, container, command)
+            case do.DeletePod(pod):
+                await self._effects.delete_pod(pod)
+            case do.DeleteRun():
+                await self._effects.delete_run(run)
+
+    async def _write_status(self, run: Run, status: RunStatus) -> None:
+        if status.effective:
+            self._promised_places.add(run.uid)
+        self._notes.setdefault(run.uid, _Notes()).last_write = self._clock()
+        try:
+            await self._effects.write_status(run, status)
+        except NotFound as error:
+            self._store.runs.forget(run.uid)
+            raise Conflict(409, "the run was deleted") from error
+        metrics.count_change(run, status)
+        self._events.announce(run, status)
+
+
+def _refusal(effect: do.Effect, error: ApiError, now: datetime) -> Refusal | None:
+    detail = causes.quoted(str(error))
+    if isinstance(effect, do.AdoptVolume) and isinstance(error, NotFound):
+        message = f"The earlier run's volume has gone ({detail}). Create a run without resumeFrom."
+        return Refusal(Reason.RESUME_UNAVAILABLE, message, now, permanent=True)
+    if not isinstance(effect, do.CreatePod | do.SaveMcpConfig):
+        return None
+    if isinstance(error, Invalid):
+        message = f"Kubernetes refused the sandbox: {detail}. Correct that field in the profile or the run."
+        return Refusal(Reason.INVALID_SPEC, message, now, permanent=True)
+    if "quota" in str(error):
+        message = f"A ResourceQuota is in the way: {detail}. Free or raise it{causes.RECOVERS}."
+        return Refusal(Reason.QUOTA_EXCEEDED, message, now, permanent=False)
+    message = f"Kubernetes refused the sandbox: {detail}. Remove the cause{causes.RECOVERS}."
+    return Refusal(Reason.STARTING, message, now, permanent=False)

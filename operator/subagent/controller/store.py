@@ -1,0 +1,167 @@
+"""The controller's view of the cluster, fed by the watches and by the responses to its own writes.
+
+Both can be late, so an object is only ever replaced by a newer one, and a deleted one stays deleted.
+"""
+
+import logging
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from typing import Generic, TypeVar
+
+from pydantic import ValidationError
+
+from subagent.api.profile import Profile
+from subagent.api.run import Run
+from subagent.api.spec import RunSpec
+from subagent.controller.pod import Pod
+from subagent.kube.client import Json
+from subagent.kube.resources import PODS, PROFILES, RUNS, Resource
+
+log = logging.getLogger(__name__)
+
+Item = TypeVar("Item", Run, Profile, Pod)
+_REMEMBERED_DELETIONS = 500
+
+
+class Table(Generic[Item]):
+    def __init__(self, resource: Resource, parse: Callable[[Json], Item | None]) -> None:
+        self.resource = resource
+        self.listeners: list[Callable[[Item | None, Item | None], None]] = []
+        self._parse: Callable[[Json], Item | None] = parse
+        self._namespaces: dict[str, dict[str, Item]] = defaultdict(dict)
+        self._by_uid: dict[str, Item] = {}
+        self._deleted: OrderedDict[str, Item] = OrderedDict()
+
+    def __iter__(self) -> Iterator[Item]:
+        return iter(list(self._by_uid.values()))
+
+    def get(self, namespace: str, name: str) -> Item | None:
+        return self._namespaces[namespace].get(name)
+
+    def by_uid(self, uid: str | None) -> Item | None:
+        return self._by_uid.get(uid or "")
+
+    def within(self, namespace: str) -> list[Item]:
+        return list(self._namespaces[namespace].values())
+
+    def last_seen(self, uid: str | None) -> Item | None:
+        return self._deleted.get(uid or "")
+
+    def is_behind(self, metadata: Json) -> bool:
+        known = self.get(metadata["namespace"], metadata["name"])
+        is_newer = not known or int(metadata["resourceVersion"]) > int(known.metadata.resource_version)
+        return is_newer and metadata["uid"] not in self._deleted
+
+    def put(self, body: Json) -> None:
+        if not self.is_behind(body["metadata"]) or not (item := self._parse(body)):
+            return
+        old = self.get(item.namespace, item.name)
+        if old and old.metadata.uid != item.metadata.uid:
+            self.forget(old.metadata.uid)
+            old = None
+        self._namespaces[item.namespace][item.name] = self._by_uid[item.metadata.uid] = item
+        self._announce(old, item)
+
+    def forget(self, uid: str) -> None:
+        if not (old := self._by_uid.pop(uid, None)):
+            return
+        del self._namespaces[old.namespace][old.name]
+        self._deleted[uid] = old
+        if len(self._deleted) > _REMEMBERED_DELETIONS:
+            self._deleted.popitem(last=False)
+        self._announce(old, None)
+
+    def observe(self, event: str | None, body: Json) -> None:
+        self.put(body)  # a deleted pod's last state says why it went
+        if event == "DELETED":
+            self.forget(body["metadata"]["uid"])
+
+    def _announce(self, old: Item | None, new: Item | None) -> None:
+        for listener in self.listeners:
+            listener(old, new)
+
+
+class Store:
+    def __init__(self) -> None:
+        self.runs = Table[Run](RUNS, self._parse_run)
+        self.profiles = Table[Profile](PROFILES, _parse_profile)
+        self.pods = Table[Pod](PODS, Pod.model_validate)
+        self.unreadable: dict[str, str] = {}  # why, by the run's UID
+        # With these indexes, no reconcile looks at the finished runs that pile up.
+        self._unfinished: dict[str, dict[str, Run]] = defaultdict(dict)
+        self._pods_by_run: dict[str, dict[str, Pod]] = {}
+        self.runs.listeners.append(self._index_run)
+        self.pods.listeners.append(self._index_pod)
+
+    def unfinished(self, namespace: str) -> Iterable[Run]:
+        return self._unfinished[namespace].values()
+
+    def successors(self, run: Run) -> list[Run]:
+        """The runs that want to resume this one and have not yet left the queue."""
+        waiting = (each for each in self.unfinished(run.namespace) if not each.status.effective)
+        return [each for each in waiting if each.spec.resume_from == run.name]
+
+    def pods_of(self, run: Run) -> tuple[Pod, ...]:
+        # Anyone may copy a label, so it counts only in the run's own namespace.
+        pods = (pod for pod in self._pods_by_run.get(run.uid, {}).values() if pod.namespace == run.namespace)
+        return tuple(sorted(pods, key=lambda pod: (pod.created, pod.name)))
+
+    def pool_of(self, profile: Profile) -> list[Pod]:
+        unclaimed = (pod for pod in self.pods.within(profile.namespace) if not pod.run_uid)
+        uid = profile.metadata.uid
+        return [pod for pod in unclaimed if any(owner.uid == uid for owner in pod.metadata.owner_references)]
+
+    def _parse_run(self, body: Json) -> Run:
+        try:
+            run = Run.model_validate(body)
+        except ValidationError as error:
+            # Only with CRDs of another version. The run fails with this message instead of hanging.
+            run = Run.model_validate({**body, "spec": RunSpec(prompt="-")})
+            self.unreadable[run.uid] = (
+                f"{_first_problem(error)}. Check that the CRDs match the operator's version."
+            )
+        return _slim(run) if run.is_final else run
+
+    def _index_run(self, old: Run | None, new: Run | None) -> None:
+        if old:
+            self._unfinished[old.namespace].pop(old.uid, None)
+        if new and not new.is_final:
+            self._unfinished[new.namespace][new.uid] = new
+        if old and not new:
+            self.unreadable.pop(old.uid, None)
+
+    def _index_pod(self, old: Pod | None, new: Pod | None) -> None:
+        if old and old.run_uid:
+            del self._pods_by_run[old.run_uid][old.uid]
+            if not self._pods_by_run[old.run_uid]:
+                del self._pods_by_run[old.run_uid]
+        if new and new.run_uid:
+            self._pods_by_run.setdefault(new.run_uid, {})[new.uid] = new
+
+
+def _slim(run: Run) -> Run:
+    """Drop what only users read, so that thousands of finished runs take little memory."""
+    bulk = {"summary": None, "recent_actions": None, "conditions": (), "git": None}
+    return run.model_copy(
+        update={
+            "metadata": run.metadata.model_copy(update={"annotations": {}, "labels": {}}),
+            "spec": run.spec.model_copy(update={"prompt": ""}),
+            "status": run.status.model_copy(update=bulk),
+        }
+    )
+
+
+def _parse_profile(body: Json) -> Profile | None:
+    try:
+        return Profile.model_validate(body)
+    except ValidationError as error:
+        metadata = body["metadata"]
+        log.error(
+            "Ignoring profile %s/%s: %s", metadata["namespace"], metadata["name"], _first_problem(error)
+        )
+        return None
+
+
+def _first_problem(error: ValidationError) -> str:
+    problem = error.errors(include_input=False)[0]
+    return f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}"

@@ -1,0 +1,98 @@
+"""Kopf keeps the watches. Its handlers only feed the store.
+
+They are `on.event` handlers because those write nothing: Kopf's change handlers would add a finalizer
+and copy each prompt into an annotation.
+"""
+
+import asyncio
+import itertools
+from collections.abc import Awaitable, Callable, Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import kopf
+
+from subagent.api.labels import MANAGED_SELECTOR
+from subagent.controller.store import Store, Table
+from subagent.kube.client import Kube
+
+_RETRY_SECONDS = 1.0
+_PAGE_SIZE = 250
+
+
+async def watch(
+    kube: Kube,
+    store: Store,
+    namespaces: Sequence[str | None],
+    stop: asyncio.Event,
+    on_stop: Callable[[], Awaitable[None]],
+) -> None:
+    """Return on `stop` or a signal. `on_stop` must end our tasks, or Kopf waits for them."""
+    registry = kopf.OperatorRegistry()
+    for table in (store.runs, store.profiles, store.pods):
+        _feed(registry, table)
+    _log_in(registry, kube)
+
+    @kopf.on.cleanup(registry=registry)
+    async def clean_up(**_: Any) -> None:
+        await on_stop()
+
+    await kopf.operator(
+        registry=registry,
+        settings=_settings(),
+        standalone=True,  # Kopf's peering is not a lock; we hold a Lease
+        clusterwide=None in namespaces,
+        namespaces=[each for each in namespaces if each],
+        stop_flag=stop,
+    )
+
+
+def _feed(registry: kopf.OperatorRegistry, table: Table[Any]) -> None:
+    group, _, version = table.resource.api_version.rpartition("/")
+
+    @kopf.on.event(
+        group=group,
+        version=version,
+        plural=table.resource.plural,
+        id=table.resource.plural,
+        registry=registry,
+    )
+    async def observe(event: kopf.RawEvent, **_: Any) -> None:
+        table.observe(event["type"], dict(event["object"]))
+
+
+def _log_in(registry: kopf.OperatorRegistry, kube: Kube) -> None:
+    attempts = itertools.count()
+
+    @kopf.on.login(registry=registry)
+    async def log_in(**_: Any) -> kopf.ConnectionInfo:
+        if next(attempts):
+            await asyncio.sleep(_RETRY_SECONDS)
+            await kube.reload_credentials()
+        settings = kube.settings
+        scheme, _space, token = (await kube.authorization() or "").strip().partition(" ")
+        return kopf.ConnectionInfo(
+            server=settings.host,
+            ca_path=settings.ssl_ca_cert,
+            insecure=not settings.verify_ssl,
+            certificate_path=settings.cert_file,
+            private_key_path=settings.key_file,
+            proxy_url=settings.proxy,
+            trust_env=True,
+            scheme=scheme or None,
+            token=token or None,
+            # Kopf exits if a 401 is followed by equal credentials, so each login must differ.
+            expiration=datetime.now(UTC) + timedelta(days=365),
+        )
+
+
+def _settings() -> kopf.OperatorSettings:
+    settings = kopf.OperatorSettings()
+    settings.scanning.disabled = True  # it needs cluster-wide rights, and stalls for a minute without them
+    settings.posting.enabled = False
+    settings.networking.request_timeout = 60
+    settings.networking.error_backoffs = itertools.repeat(_RETRY_SECONDS)  # outlast any API server restart
+    settings.watching.chunk_size = _PAGE_SIZE
+    settings.watching.label_selectors["", "v1", "pods"] = MANAGED_SELECTOR
+    settings.queueing.idle_timeout = 0.5  # an idle worker holds its object's whole body
+    return settings

@@ -1,0 +1,71 @@
+"""A run and its profile, resolved into everything that the builders need."""
+
+from dataclasses import dataclass
+
+from subagent.api.profile import Profile
+from subagent.api.run import Run
+from subagent.api.spec import ClaimSource, Inheritable
+from subagent.sandbox.names import sandbox_name
+from subagent.sandbox.routes import Routing, profile_secrets, route, slot_of
+
+
+@dataclass(frozen=True)
+class Plan:
+    run: Run
+    profile: Profile
+    fields: Inheritable  # the run's own, or inherited
+    routing: Routing
+
+    @classmethod
+    def of(cls, run: Run, profile: Profile) -> "Plan":
+        """Raises InvalidSpec."""
+        fields = own_or_inherited(run)
+        return cls(run, profile, fields, route(fields, profile))
+
+    @property
+    def name(self) -> str:
+        return sandbox_name(self.run)
+
+    @property
+    def new_claim(self) -> str | None:
+        """The claim to make from the profile's storage. A resuming run has its predecessor's, or none."""
+        needed = self.profile.spec.storage and not self.run.spec.resume_from and not _own_claim(self.fields)
+        return self.name if needed else None
+
+    @property
+    def volume(self) -> ClaimSource | None:
+        if managed := self.new_claim or (self.run.spec.resume_from and self.run.status.claim_name):
+            return ClaimSource(claim_name=managed, sub_path="workspace")
+        return _own_claim(self.fields)
+
+    @property
+    def cannot_start_warm(self) -> str | None:
+        """Why not, as the end of a sentence. A running pod can gain neither a Secret nor a volume."""
+        if self.volume:
+            return "needs its own volume"
+        if self.fields.env_from or any(variable.value_from for variable in self.fields.env or []):
+            return "takes variables from its own Secret, ConfigMap or pod field"
+        if not self.routing.secrets.keys() <= warm_slots(self.profile):
+            return "needs a Secret that warm sandboxes do not hold"
+        return None
+
+
+def own_or_inherited(run: Run) -> Inheritable:
+    own = {name: value for name in Inheritable.model_fields if (value := getattr(run.spec, name)) is not None}
+    return (run.status.inherited or Inheritable()).model_copy(update=own)
+
+
+def outlives_pod(run: Run) -> bool:
+    return bool(run.status.claim_name or _own_claim(own_or_inherited(run)))
+
+
+def warm_slots(profile: Profile) -> set[str]:
+    """In Env mode the agent can read every mounted Secret, so a warm pod holds only the model's."""
+    if profile.spec.credentials_mode == "Proxy":
+        return set(profile_secrets(profile.spec))
+    model_key = profile.spec.credentials_secret_ref
+    return {slot_of(model_key)} if model_key else set()
+
+
+def _own_claim(fields: Inheritable) -> ClaimSource | None:
+    return fields.workspace.persistent_volume_claim if fields.workspace else None

@@ -1,0 +1,127 @@
+"""Builds the sandbox pod. Its security settings are in `templates/pod.yaml.j2`."""
+
+from collections.abc import Collection
+from decimal import Decimal
+from typing import Any
+
+from kubernetes.utils.quantity import parse_quantity
+
+from subagent.api import labels
+from subagent.api.fields import SecretRef
+from subagent.api.profile import PodSettings, Profile, Resources
+from subagent.api.spec import ClaimSource, SandboxShape
+from subagent.sandbox.bundle import bundle
+from subagent.sandbox.environment import Mount, agent_environment, proxy_environment
+from subagent.sandbox.names import digest, owned_by, stem
+from subagent.sandbox.objects import policy_name
+from subagent.sandbox.plan import Plan, warm_slots
+from subagent.sandbox.render import Manifest, render
+from subagent.sandbox.routes import profile_secrets
+from subagent.wire import layout
+
+DEFAULT_REQUESTS = {"cpu": "250m", "memory": "512Mi"}
+DEFAULT_LIMITS = {"cpu": "2", "memory": "4Gi"}
+
+
+def run_pod(plan: Plan) -> Manifest:
+    return _pod(
+        plan.profile,
+        identity={"name": plan.name, "ownerReferences": owned_by(plan.run)},
+        own_labels={labels.RUN_UID: plan.run.uid},
+        fields=plan.fields,
+        secrets=plan.routing.secrets,
+        volume=plan.volume,
+        mcp_config_map=plan.name,
+    )
+
+
+def warm_pod(profile: Profile) -> Manifest:
+    secrets = profile_secrets(profile.spec)
+    return _pod(
+        profile,
+        identity={"generateName": f"{stem(profile.name)}-warm-", "ownerReferences": owned_by(profile)},
+        own_labels={},
+        fields=SandboxShape(),
+        secrets={slot: secrets[slot] for slot in sorted(warm_slots(profile))},
+        volume=None,
+        mcp_config_map=None,
+    )
+
+
+def shape_of(profile: Profile) -> str:
+    """Changes when an unused pod should be replaced: with the profile, or the operator's version."""
+    spec = profile.spec.model_dump(mode="json", exclude={"warm_pool", "max_concurrent_runs"})
+    return digest([spec, bundle().name])
+
+
+def _pod(
+    profile: Profile,
+    *,
+    identity: dict[str, Any],
+    own_labels: dict[str, str],
+    fields: SandboxShape,
+    secrets: dict[str, SecretRef],
+    volume: ClaimSource | None,
+    mcp_config_map: str | None,
+) -> Manifest:
+    spec = profile.spec
+    proxied = spec.credentials_mode == "Proxy"
+    # The proxy also gets the profile's other Secrets, which a run that resumes in this pod may need.
+    mounts = _mounts((profile_secrets(spec) if proxied else {}) | secrets, required=secrets.keys())
+    containers = [
+        (layout.AGENT_CONTAINER, "serve", agent_environment(spec, fields, [] if proxied else mounts))
+    ]
+    if proxied:
+        containers.append((layout.PROXY_CONTAINER, "proxy", proxy_environment(spec, mounts)))
+    our_labels = {
+        "app.kubernetes.io/component": "sandbox",
+        labels.MANAGED_BY: labels.OPERATOR_NAME,
+        labels.NETWORK: policy_name(profile),
+        labels.RUN_UID: None,
+        **own_labels,
+    }
+    our_annotations = {
+        "kubectl.kubernetes.io/default-container": layout.AGENT_CONTAINER,
+        labels.SHAPE: shape_of(profile),
+    }
+    return render(
+        "pod.yaml.j2",
+        layout=layout,
+        metadata={
+            **identity,
+            "namespace": profile.namespace,
+            "labels": spec.pod_labels | our_labels,
+            "annotations": spec.pod_annotations | our_annotations,
+        },
+        profile=spec,
+        placement={field.alias: getattr(spec, name) for name, field in PodSettings.model_fields.items()},
+        resources=_bounded(spec.resources),
+        containers=containers,
+        secret_holder=layout.PROXY_CONTAINER if proxied else layout.AGENT_CONTAINER,
+        mounts=mounts,
+        volume=volume,
+        # Folders of one claim may belong to different people, who must not see each other's conversations.
+        conversations=volume and f"{layout.CLAIM_PRIVATE_DIR}/conversations/{digest(volume.sub_path)}",
+        bundle=bundle().name,
+        mcp_config_map=mcp_config_map,
+    )
+
+
+def _mounts(secrets: dict[str, SecretRef], required: Collection[str]) -> list[Mount]:
+    return [Mount(slot, secret, slot in required) for slot, secret in secrets.items()]
+
+
+def _bounded(resources: Resources) -> Resources:
+    """Fill in what the profile leaves out, without putting a request above its limit."""
+    requests, limits = dict(resources.requests), dict(resources.limits)
+    for name, default_request in DEFAULT_REQUESTS.items():
+        limits.setdefault(name, max(DEFAULT_LIMITS[name], requests.get(name, 0), key=_amount))
+        requests.setdefault(name, min(default_request, limits[name], key=_amount))
+    return Resources(requests=requests, limits=limits)
+
+
+def _amount(quantity: int | str) -> Decimal:
+    try:
+        return Decimal(parse_quantity(quantity))
+    except ValueError:
+        return Decimal(0)  # the API server refuses the pod, and names the field

@@ -1,0 +1,62 @@
+"""The two commands that start a run in an idle sandbox."""
+
+from subagent.api import profile as api
+from subagent.api.spec import Requester
+from subagent.api.status import Effective
+from subagent.sandbox.mcp import mcp_config
+from subagent.sandbox.plan import Plan
+from subagent.wire.commands import Arm, Price, Start
+from subagent.wire.layout import WORKSPACE
+
+
+def arm_command(plan: Plan, effective: Effective, pod_uid: str) -> Arm:
+    return Arm(
+        run_uid=plan.run.uid,
+        pod_uid=pod_uid,
+        routes=plan.routing.routes,
+        max_tokens=effective.max_tokens,
+        start_timeout_seconds=effective.start_timeout_seconds,
+        deadline_seconds=effective.deadline_seconds,
+    )
+
+
+def start_command(
+    plan: Plan, effective: Effective, pod_uid: str, *, proxied: bool, mounts_config: bool
+) -> Start:
+    run, fields, profile = plan.run, plan.fields, plan.profile.spec
+    git = fields.workspace.git if fields.workspace else None
+    requester = fields.requester or Requester()
+    return Start(
+        run_uid=run.uid,
+        run_name=run.name,
+        pod_uid=pod_uid,
+        prompt=run.spec.prompt,
+        session_id=run.status.session_id or run.uid,
+        resume=run.spec.resume_from is not None,
+        model=effective.model,
+        model_ids=profile.models.to_json(),
+        prices={model: _price(price) for model, price in profile.prices.items()},
+        working_directory=fields.working_directory or WORKSPACE,
+        routes=plan.routing.routes,
+        proxied=proxied,
+        mcp_config=None if mounts_config else mcp_config(plan, proxied),
+        env={variable.name: variable.value or "" for variable in fields.env or [] if not variable.value_from},
+        append_system_prompt=profile.append_system_prompt,
+        deadline_seconds=effective.deadline_seconds,
+        max_turns=effective.max_turns,
+        max_budget_usd=effective.max_budget_usd,
+        max_tokens=effective.max_tokens,
+        git_ref=git.ref if git else None,
+        git_branch=(git.branch or f"subagent/{plan.name}") if git else None,
+        author_name=requester.name or requester.user or Start.author_name,
+        author_email=requester.user or Start.author_email,
+    )
+
+
+def _price(price: api.Price) -> Price:
+    return Price(
+        input=price.input,
+        output=price.output,
+        cache_read=price.input if price.cache_read is None else price.cache_read,
+        cache_write=price.input if price.cache_write is None else price.cache_write,
+    )
