@@ -35,6 +35,13 @@ def up(cluster: Cluster, model: Model | None) -> None:
     deploy(cluster, model.url_at(host) if model else objects.SCRIPTED_POD_URL)
 
 
+def redeploy(cluster: Cluster) -> None:
+    """Keeps the model, and the scripted servers with what they have recorded."""
+    _write_kubeconfig(cluster)
+    load(cluster, SANDBOX)
+    deploy(cluster, installed_model_url())
+
+
 def down(cluster: Cluster) -> None:
     cluster.stop()
     for file in (settings.ENV_FILE, settings.KUBECONFIG):

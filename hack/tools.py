@@ -122,8 +122,13 @@ def install_promtool() -> None:
     link(promtool)
 
 
-def install_test_tools() -> None:
+def install_unit_test_tools() -> None:
     install_clients()
     install_promtool()
-    for program in ("chromium", "git", "tmux"):
+    for program in ("git", "tmux"):
         install_program(program, program)
+
+
+def install_browser() -> None:
+    if not find("chromium"):
+        install_debian("chromium", "fonts-dejavu-core")

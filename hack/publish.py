@@ -1,0 +1,33 @@
+"""Pushes both images to a user's own registry."""
+
+import re
+
+from hack import settings
+from hack.images import OPERATOR, SANDBOX, Buildah, Builder, Docker
+from hack.shell import Failure, exclusive, say
+
+_REGISTRY = re.compile(r"[a-z0-9][a-z0-9.-]*(:[0-9]+)?(/[a-z0-9]+([._-]+[a-z0-9]+)*)*")
+
+
+def push(registry: str) -> str:
+    """Returns the command that installs the pushed images."""
+    registry = registry.rstrip("/")
+    if not _REGISTRY.fullmatch(registry):
+        raise Failure(
+            "name a registry, in lower case and with no scheme: make push REGISTRY=registry.example.com/team"
+        )
+    builder: Builder = Docker() if Docker.available() else Buildah()
+    lines = [
+        f"helm upgrade --install {settings.RELEASE} {settings.CHART.relative_to(settings.ROOT)}",
+        f"--namespace {settings.SYSTEM_NAMESPACE} --create-namespace",
+    ]
+    for value, image in (("image", OPERATOR), ("sandboxImage", SANDBOX)):
+        repository = f"{registry}/{image.name}"
+        with exclusive():
+            builder.build(image)
+            say(f"Pushing {repository}:{image.tag}")
+            builder.push(image, f"{repository}:{image.tag}")
+        # As strings, since Helm would read a tag of digits alone as a number.
+        lines.append(f"--set-string {value}.repository={repository},{value}.tag={image.tag}")
+    lines.append(f"--set profile.spec.credentialsSecretRef.name={settings.MODEL_SECRET}")
+    return " \\\n  ".join(lines)
