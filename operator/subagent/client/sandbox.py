@@ -38,6 +38,10 @@ class NoSandbox(SandboxError):
     """The run has no sandbox yet, or none any more."""
 
 
+class ConnectionLost(SandboxError):
+    """The sandbox may well be there still."""
+
+
 class File(Model):
     path: Annotated[str, Field(min_length=1, max_length=4096)]
     """Relative to the workspace."""
@@ -196,6 +200,6 @@ def _worded() -> Iterator[None]:
         sentence = "".join(filter(str.isprintable, last_line))[:_MAX_ERROR_CHARACTERS]
         raise SandboxError(sentence or "The sandbox failed without a word: read the run's logs.") from error
     except Unreachable as error:
-        raise SandboxError(
+        raise ConnectionLost(
             "The connection to the sandbox was lost: check the run, then try again."
         ) from error
