@@ -1,0 +1,211 @@
+"""Claude Code's flags, settings, variables and files."""
+
+from __future__ import annotations
+
+import json
+import re
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from subagent.runner import processes
+from subagent.runner.causes import RunnerError
+from subagent.wire import credentials, layout
+from subagent.wire.commands import Start, mcp_token_variable
+from subagent.wire.reasons import Reason
+
+PROGRAM = "claude"
+MINIMUM_VERSION = (2, 1, 358)
+MCP_WAIT_SECONDS = 30
+
+_HOME = Path(layout.HOME)
+_PROJECTS = _HOME / ".claude/projects"
+_FILES = Path(layout.STATE_DIR, "claude")
+_HOOK_SECONDS = 120
+_HOOKS = (
+    *("UserPromptSubmit", "PreToolUse", "PostToolBatch", "Stop", "StopFailure", "SessionEnd"),
+    *("PermissionRequest", "Elicitation"),
+)
+# These wait for a person, or let the agent end its turn with work still to come.
+_DISALLOWED_TOOLS = "AskUserQuestion,EnterPlanMode,ExitPlanMode,ScheduleWakeup,Monitor,Workflow"
+# ANTHROPIC_API_KEY opens a dialog that only a piece of the key on disk suppresses. A helper does not.
+_HELPER_VARIABLE = "ANTHROPIC_HELPER_KEY"
+_BRIEFING = (
+    "You are working on a delegated task, and usually nobody is watching, so do not wait for replies. "
+    "Your final message is all that the requester receives: make it a complete account of the result."
+)
+
+# A run or a profile may override these.
+_DEFAULTS = {
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL": "1",  # a third of a short run's CPU
+    "CLAUDE_CODE_DISABLE_MODEL_ACCESS_FALLBACK": "1",  # the model that was asked for, or an error
+    "CLAUDE_CODE_DISABLE_ALTERNATE_SCREEN": "1",  # tmux keeps the scrollback, also after an exit
+    "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",  # on a shared claim it would leak between runs
+    "CLAUDE_CODE_DISABLE_FILE_MENTIONS": "1",  # "@path" in a prompt is text
+    "CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION": "false",  # this and the next call the model unasked
+    "CLAUDE_CODE_ENABLE_AWAY_SUMMARY": "0",
+    "CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD": "1",
+    "CLAUDE_CODE_HARBOR_KITE": "0",  # messages between sessions: there is one, and it warns about /tmp
+    "DISABLE_INSTALLATION_CHECKS": "1",
+    "ENABLE_TOOL_SEARCH": "false",  # MCP tools are listed, not deferred
+    "MCP_CONNECT_TIMEOUT_MS": str(MCP_WAIT_SECONDS * 1000),
+}
+# The runner depends on these.
+_REQUIRED = {
+    "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",  # with these two, the end of a turn is the end of the work
+    "CLAUDE_CODE_DISABLE_CRON": "1",
+    "CLAUDE_CODE_DEBUG_LOG_LEVEL": "error",
+    "CLAUDE_CODE_ENABLE_TELEMETRY": "1",
+    "CLAUDE_CODE_OTEL_CONTENT_MAX_LENGTH": str(2**25),
+    "OTEL_SDK_DISABLED": "false",
+    "OTEL_LOGS_EXPORTER": "otlp",
+    "OTEL_LOGS_EXPORT_INTERVAL": "1",
+    "OTEL_EXPORTER_OTLP_LOGS_PROTOCOL": "http/json",
+    "OTEL_EXPORTER_OTLP_LOGS_COMPRESSION": "none",
+    "OTEL_LOG_ASSISTANT_RESPONSES": "1",
+    "OTEL_LOG_TOOL_DETAILS": "1",  # for the names of MCP servers
+}
+
+
+class Endpoints(NamedTuple):
+    """Where Claude Code tells the runner what it does."""
+
+    hooks: str
+    telemetry: str
+    debug_log: str
+
+
+def keep_conversations(start: Start) -> None:
+    """Put transcripts on the volume, if there is one, and check that a resumed one is there."""
+    _PROJECTS.parent.mkdir(exist_ok=True)
+    if Path(layout.CONVERSATIONS).is_dir() and not _PROJECTS.exists():
+        _PROJECTS.symlink_to(layout.CONVERSATIONS)
+    if start.resume and not any(_PROJECTS.glob(f"*/{start.session_id}.jsonl")):
+        raise RunnerError(
+            f"The conversation {start.session_id} is not in the sandbox or on its volume. It was deleted, "
+            "or the earlier run ended before its first prompt. Start a new run without resumeFrom.",
+            Reason.RESUME_UNAVAILABLE,
+        )
+
+
+def prepare(
+    start: Start, inherited: Mapping[str, str], endpoints: Endpoints
+) -> tuple[list[str], dict[str, str]]:
+    """Write Claude Code's files, and return the command and the environment that start it."""
+    variables = {**_DEFAULTS, **inherited, **_REQUIRED, **routing(start, inherited)}
+    variables["OTEL_EXPORTER_OTLP_LOGS_ENDPOINT"] = endpoints.telemetry
+    directory = Path(start.working_directory).resolve()
+    roots = [Path(root) for root in (layout.WORKSPACE, layout.WORKSPACE_ALIAS)]
+    folders = [str(root) for root in roots if root in directory.parents] + [str(directory)]
+    _skip_dialogs(folders)
+    flags = {
+        "--resume" if start.resume else "--session-id": start.session_id,
+        "--name": start.run_name,  # or it asks a model for a title
+        "--model": start.model,
+        "--permission-mode": "bypassPermissions",
+        "--disallowedTools": _DISALLOWED_TOOLS,
+        "--settings": _write("settings.json", json.dumps(_settings(start, variables, endpoints))),
+        "--setting-sources": "user",  # not the repository's; --add-dir brings back its CLAUDE.md
+        "--mcp-config": _mcp_config(start),
+        "--append-system-prompt-file": _write("system-prompt.txt", _system_prompt(start)),
+        "--debug-file": endpoints.debug_log,
+    }
+    words = [word for flag in flags.items() for word in flag]
+    command = shlex.join([PROGRAM, *words, "--strict-mcp-config", "--add-dir", *folders])
+    # Only on stdin is a prompt that starts with "/" or "!" plain text, and of any size.
+    script = f"cd {shlex.quote(str(directory))} && exec {command} < {_write('prompt.txt', start.prompt)}\n"
+    return ["bash", _write("start.sh", script)], variables
+
+
+def routing(start: Start, inherited: Mapping[str, str]) -> dict[str, str]:
+    """The variables that say which model is asked, where, and with what credential."""
+    variables = {f"ANTHROPIC_DEFAULT_{alias.upper()}_MODEL": name for alias, name in start.model_ids.items()}
+    if start.proxied:
+        tokens = dict.fromkeys([credentials.AUTH_TOKEN, "MCP_AUTH_TOKEN"], layout.PLACEHOLDER_TOKEN)
+        return {**variables, **tokens, "ANTHROPIC_BASE_URL": layout.PROXY_URL}
+    routes = start.routes
+    variables["ANTHROPIC_BASE_URL"] = routes.model.url
+    if routes.model.slot:
+        kind, key = credentials.model_credential(routes.model.slot)
+        variables[_HELPER_VARIABLE if kind == credentials.API_KEY else kind] = key
+    for slot in {server.slot for server in routes.mcp_servers.values() if server.slot}:
+        variables[mcp_token_variable(slot)] = credentials.mcp_token(slot)
+    if routes.user:
+        headers = [inherited.get("ANTHROPIC_CUSTOM_HEADERS"), f"{layout.USER_HEADER}: {routes.user}"]
+        variables["ANTHROPIC_CUSTOM_HEADERS"] = "\n".join(filter(None, headers))
+    return variables
+
+
+def idle_since(pid: int) -> float | None:
+    """When Claude Code began to wait for a person. Esc fires no hook, so only this file tells of it."""
+    try:
+        session = json.loads((_HOME / f".claude/sessions/{pid}.json").read_bytes())
+        return session["statusUpdatedAt"] / 1000 if session["status"] in ("idle", "waiting") else None
+    except (OSError, ValueError, KeyError, TypeError):  # not written yet, or being written
+        return None
+
+
+def check_version(text: str) -> None:
+    match = re.search(r"(\d+)\.(\d+)\.(\d+)", text)
+    if match and tuple(map(int, match.groups())) < MINIMUM_VERSION:
+        raise RunnerError(
+            f"The image's Claude Code {match[0]} is too old. Set the profile's image to one with "
+            f"{'.'.join(map(str, MINIMUM_VERSION))} or later."
+        )
+
+
+def check_installed_version() -> None:
+    """For after a failed start. A good start reports its version for free."""
+    check_version(processes.execute([PROGRAM, "--version"], timeout=30).output)
+
+
+def _settings(start: Start, variables: Mapping[str, str], endpoints: Endpoints) -> dict[str, Any]:
+    report = {"type": "http", "url": endpoints.hooks, "timeout": _HOOK_SECONDS}
+    hooks = {name: [{"hooks": [report]}] for name in _HOOKS}
+    # The terminal does not wait for MCP servers, but a hook that calls one waits until its tools are
+    # listed. That this tool does not exist is harmless: a failed hook does not block the prompt.
+    gates = [
+        {"type": "mcp_tool", "server": name, "tool": "subagent_ready_check", "timeout": 2 * MCP_WAIT_SECONDS}
+        for name in start.routes.mcp_servers
+    ]
+    if gates:
+        hooks["UserPromptSubmit"].append({"hooks": gates})
+    settings = {
+        "hooks": hooks,
+        "disableAllHooks": False,
+        "skipDangerousModePermissionPrompt": True,
+        "prefersReducedMotion": True,  # animations cost CPU in every pod, watched or not
+        "spinnerTipsEnabled": False,
+        "cleanupPeriodDays": 36500,  # a conversation lives as long as its volume
+    }
+    if _HELPER_VARIABLE in variables:
+        settings["apiKeyHelper"] = f"printenv {_HELPER_VARIABLE}"
+    return settings
+
+
+def _skip_dialogs(folders: list[str]) -> None:
+    trusted = {"hasTrustDialogAccepted": True, "hasClaudeMdExternalIncludesWarningShown": True}
+    state = {"hasCompletedOnboarding": True, "projects": dict.fromkeys(folders, trusted)}
+    (_HOME / ".claude.json").write_text(json.dumps(state))
+
+
+def _mcp_config(start: Start) -> str:
+    path = _HOME / ".mcp.json"
+    path.unlink(missing_ok=True)
+    if start.mcp_config is None:
+        path.symlink_to(Path(layout.MCP_CONFIG_DIR, layout.MCP_CONFIG_FILE))
+    else:
+        path.write_text(start.mcp_config, encoding="utf-8")
+    return str(path)
+
+
+def _system_prompt(start: Start) -> str:
+    return "\n\n".join(filter(None, [_BRIEFING, start.append_system_prompt]))
+
+
+def _write(name: str, text: str) -> str:
+    _FILES.mkdir(exist_ok=True)
+    (_FILES / name).write_text(text, encoding="utf-8", errors="replace")
+    return str(_FILES / name)

@@ -1,0 +1,124 @@
+"""Listens to one Claude Code process at a time, and passes on what it does, in order."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+
+from subagent.runner import events
+from subagent.runner.causes import RunnerError
+from subagent.runner.claude import cli, signals
+from subagent.runner.claude.listener import listen
+from subagent.runner.claude.signals import Json
+from subagent.wire.commands import Start
+from subagent.wire.layout import STATE_DIR
+
+Emit = Callable[[events.Event], events.Verdict]
+
+_DEBUG_LOG = Path(STATE_DIR, "debug.pipe")  # a pipe: no polling, and nothing on disk
+_ORDERED_HOOKS = ("PreToolUse", "PostToolBatch", "Stop")
+_CATCH_UP_SECONDS = 5
+
+
+class Observer:
+    def __init__(self) -> None:
+        self._url = ""
+        self._session: Session | None = None
+
+    def follow(self, start: Start, emit: Emit) -> cli.Endpoints:
+        if not self._url:
+            self._url = listen(self._on_post)
+            os.mkfifo(_DEBUG_LOG)
+            pipe = os.open(_DEBUG_LOG, os.O_RDWR)  # as a writer too, so that it never ends
+            threading.Thread(target=self._read_debug_log, args=[pipe], daemon=True).start()
+        self._session = Session(start, emit)
+        base = f"{self._url}/{start.run_uid}"
+        return cli.Endpoints(f"{base}/hooks", f"{base}/telemetry", str(_DEBUG_LOG))
+
+    def stop_following(self) -> None:
+        self._session = None
+
+    def _on_post(self, path: str, body: Json) -> Json:
+        session = self._session
+        if session and path == f"/{session.run_uid}/hooks":
+            return session.on_hook(body)
+        if session and path == f"/{session.run_uid}/telemetry":
+            for record in signals.records(body):
+                session.on_record(record)
+        return {}
+
+    def _read_debug_log(self, pipe: int) -> None:
+        for line in os.fdopen(pipe, encoding="utf-8", errors="replace"):
+            if session := self._session:
+                session.on_debug_line(line)
+
+
+class Session:
+    """Merges the three sources.
+
+    A hook can overtake the telemetry of the response that caused it. But the telemetry also records
+    the start of every hook, so a hook is held until that record has come, and with it all before it.
+    """
+
+    def __init__(self, start: Start, emit: Emit) -> None:
+        self.run_uid = start.run_uid
+        self._emit = emit
+        self._progress = threading.Condition()
+        self._hooks_called: Counter[str] = Counter()
+        self._hooks_recorded: Counter[str] = Counter()
+        self._servers_tried = False
+        silent = f"It did not connect in {cli.MCP_WAIT_SECONDS} s."
+        self._unconnected = dict.fromkeys(start.routes.mcp_servers, silent)
+
+    def on_hook(self, hook: Json) -> Json:
+        name = hook["hook_event_name"]
+        if name in _ORDERED_HOOKS:
+            self._catch_up(name)
+        event = signals.from_hook(hook)
+        return signals.hook_reply(name, self._emit(event)) if event else {}
+
+    def on_record(self, record: Json) -> None:
+        try:
+            cli.check_version(record.get("service.version", ""))
+        except RunnerError as error:
+            self._emit(events.Ending(error.reason, str(error)))
+        name = record.get("event.name")
+        if event := signals.from_record(record):
+            self._emit(event)
+        elif name == "hook_execution_start":
+            with self._progress:
+                self._hooks_recorded[record["hook_event"]] += 1
+                self._progress.notify_all()
+        elif name == "hook_execution_complete" and record["hook_event"] == "UserPromptSubmit":
+            if not self._servers_tried:
+                self._servers_tried = True
+                self._report_servers()
+        elif name == "mcp_server_connection" and record.get("status") == "connected":
+            with self._progress:
+                recovered = self._unconnected.pop(record.get("server_name", ""), None)
+            if recovered and self._servers_tried:
+                self._report_servers()
+
+    def on_debug_line(self, line: str) -> None:
+        if event := signals.failed_request(line):
+            self._emit(event)
+        elif failure := signals.failed_server(line):
+            name, why = failure
+            with self._progress:
+                if name in self._unconnected:
+                    self._unconnected[name] = why
+
+    def _report_servers(self) -> None:
+        with self._progress:
+            failures = dict(self._unconnected)
+        self._emit(events.ServersTried(failures))
+
+    def _catch_up(self, name: str) -> None:
+        with self._progress:
+            self._hooks_called[name] += 1
+            wanted = self._hooks_called[name]
+            if not self._progress.wait_for(lambda: self._hooks_recorded[name] >= wanted, _CATCH_UP_SECONDS):
+                self._hooks_called[name] -= 1  # the record is lost; later hooks must not wait for it

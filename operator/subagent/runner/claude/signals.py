@@ -1,0 +1,122 @@
+"""Translates Claude Code's hooks, telemetry and debug lines into events, and verdicts back. No I/O."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from subagent.runner import events
+from subagent.wire.reports import Usage
+
+Json = dict[str, Any]
+
+_TELLING_INPUTS = ("command", "file_path", "pattern", "url", "query", "description")
+_FAILED_ATTEMPT = re.compile(r"\[ERROR\] \"?API error \(attempt (\d+)/\d+\): (.*)")
+_FAILED_SERVER = re.compile(r'\[ERROR\] MCP server "([\w-]+)" (.*)')
+_STATUS = re.compile(r"(?:^|API Error: )(?:([45]\d\d) ?)+")
+_ERROR_MESSAGE = re.compile(r'"message": ?("(?:[^"\\]|\\.)*")')
+_STATUS_OF_KIND = {"authentication_failed": 401, "model_not_found": 404, "rate_limit": 429}
+_NOBODY_TO_ASK = "Nobody is there to approve this. Find a safer way, or say in your answer what is left."
+
+
+def from_hook(hook: Json) -> events.Event | None:
+    name = hook["hook_event_name"]
+    if name == "UserPromptSubmit":
+        return events.Prompted(hook["prompt"], hook["session_id"])
+    if name == "PreToolUse":
+        return events.ToolStarted(_describe(hook["tool_name"], hook["tool_input"]))
+    if name == "PostToolBatch":
+        return events.ToolsFinished([_text(call.get("tool_response")) for call in hook["tool_calls"]])
+    if name == "Stop":
+        return events.Answered(hook.get("last_assistant_message") or "")
+    if name == "StopFailure":
+        status, detail = _api_error(hook.get("last_assistant_message") or hook["error"])
+        return events.GaveUp(status or _STATUS_OF_KIND.get(hook["error"]), detail)
+    if name == "SessionEnd" and hook.get("reason") == "prompt_input_exit":
+        return events.Quit()
+    if name in ("PermissionRequest", "Elicitation"):
+        return events.Tick(idle_since=None)  # nothing has happened, but the reply needs a verdict
+    return None
+
+
+def hook_reply(name: str, verdict: events.Verdict) -> Json:
+    def specific(**fields: Any) -> Json:
+        return {"hookSpecificOutput": {"hookEventName": name, **fields}}
+
+    if name == "PermissionRequest" and not verdict.attended:
+        return specific(decision={"behavior": "deny", "message": _NOBODY_TO_ASK})
+    if name == "Elicitation" and not verdict.attended:
+        return specific(action="decline")
+    if verdict.refusal is None:
+        return {}
+    halt = {"continue": False, "stopReason": verdict.refusal}
+    replies: dict[str, Json] = {
+        "UserPromptSubmit": {"decision": "block", "reason": verdict.refusal},
+        "PreToolUse": halt | specific(permissionDecision="deny", permissionDecisionReason=verdict.refusal),
+        "PostToolBatch": halt,
+    }
+    return replies.get(name, {})
+
+
+def records(export: Json) -> Iterator[Json]:
+    """The attributes of each log record in an OTLP export, with those of the process."""
+    for resource in export["resourceLogs"]:
+        common = _attributes(resource["resource"])
+        for scope in resource["scopeLogs"]:
+            for record in scope["logRecords"]:
+                yield common | _attributes(record)
+
+
+def from_record(record: Json) -> events.Event | None:
+    name = record.get("event.name")
+    if name == "api_request":
+        usage = Usage(
+            input_tokens=int(record.get("input_tokens", 0)),
+            output_tokens=int(record.get("output_tokens", 0)),
+            cache_read_tokens=int(record.get("cache_read_tokens", 0)),
+            cache_write_tokens=int(record.get("cache_creation_tokens", 0)),
+            cost_usd=float(record.get("cost_usd", 0)),
+        )
+        # It states a context window only for a model in its catalogue, and guesses the others' prices.
+        return events.Spent(record["model"], usage, price_known="context_window_size" in record)
+    if name == "assistant_response" and record["query_source"].startswith("repl_main_thread"):
+        return events.Said(record["response"])
+    return None
+
+
+def failed_request(debug_line: str) -> events.RequestFailed | None:
+    match = _FAILED_ATTEMPT.search(debug_line)
+    return events.RequestFailed(*_api_error(match[2]), attempt=int(match[1])) if match else None
+
+
+def failed_server(debug_line: str) -> tuple[str, str] | None:
+    match = _FAILED_SERVER.search(debug_line)
+    return (match[1], match[2]) if match else None
+
+
+def _api_error(text: str) -> tuple[int | None, str]:
+    status, message = _STATUS.search(text), _ERROR_MESSAGE.search(text)
+    detail = text[status.end() :] if status else text.removeprefix("undefined ").removeprefix("API Error: ")
+    return (int(status[1]) if status else None), (json.loads(message[1]) if message else detail)
+
+
+def _describe(tool: str, arguments: Json) -> str:
+    telling = next((arguments[key] for key in _TELLING_INPUTS if key in arguments), arguments)
+    return f"{tool}: {_text(telling)}"
+
+
+def _text(value: Any) -> str:
+    """Plain text where possible, since a secret that JSON has escaped would not be masked."""
+    if isinstance(value, list):
+        return "\n".join(map(_text, value))
+    if isinstance(value, dict):
+        if value.get("type") in ("text", "image"):
+            return _text(value.get("text", "(image)"))
+        return ", ".join(f"{key}={_text(item)}" for key, item in value.items())
+    return "" if value is None else str(value)
+
+
+def _attributes(holder: Json) -> Json:
+    return {item["key"]: next(iter(item["value"].values()), None) for item in holder["attributes"]}

@@ -1,0 +1,117 @@
+"""What can happen to a run, in terms that owe nothing to one agent program."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from subagent.wire.reports import Usage
+
+
+class Event:
+    """Anything that `Run.apply` takes."""
+
+
+@dataclass
+class Launched(Event):
+    """The workspace is ready and the agent's process exists."""
+
+
+@dataclass
+class Prompted(Event):
+    """A message was submitted: first the run's prompt, later a person's."""
+
+    text: str
+    session_id: str
+
+
+@dataclass
+class Spent(Event):
+    """A model request was answered. `usage.cost_usd` is the agent program's own figure."""
+
+    model: str
+    usage: Usage
+    price_known: bool
+
+
+@dataclass
+class Said(Event):
+    """The text of one model response, all its blocks together."""
+
+    text: str
+
+
+@dataclass
+class ToolStarted(Event):
+    description: str
+
+
+@dataclass
+class ToolsFinished(Event):
+    """The next model request follows, unless the run refuses it."""
+
+    outputs: list[str]
+
+
+@dataclass
+class Answered(Event):
+    """The agent has ended its turn."""
+
+    last_block: str
+
+
+@dataclass
+class RequestFailed(Event):
+    """One attempt at a model request failed. The agent program may try again."""
+
+    status: int | None
+    detail: str
+    attempt: int
+
+
+@dataclass
+class GaveUp(Event):
+    """The turn has ended on a model error."""
+
+    status: int | None
+    detail: str
+
+
+@dataclass
+class ServersTried(Event):
+    failures: dict[str, str]  # why, by MCP server
+
+
+@dataclass
+class Quit(Event):
+    """A person has exited the agent."""
+
+
+@dataclass
+class Tick(Event):
+    """Time has passed."""
+
+    idle_since: float | None  # when the agent began to wait for a person; None while it works
+
+
+@dataclass
+class Keyboards(Event):
+    """How many attached terminals can type."""
+
+    count: int
+
+
+@dataclass
+class Ending(Event):
+    """An outcome. As an event, it ends the run from outside."""
+
+    reason: str
+    message: str
+    halt: bool = True  # end the agent and all that it started; otherwise it has stopped by itself
+
+
+class Verdict(NamedTuple):
+    """What the agent program is told in return for an event."""
+
+    refusal: str | None = None  # why it may not go on
+    attended: bool = False  # a person is there to answer a dialog

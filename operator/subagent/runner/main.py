@@ -1,0 +1,35 @@
+"""The runner's subcommands. Each imports only what it needs, since all but `serve` start by exec."""
+
+from __future__ import annotations
+
+import sys
+
+USAGE = "usage: serve | answer RUN_UID | diff | files | archive PATH | terminal COLUMNS ROWS [--read-only]"
+
+
+def main(argv: list[str]) -> int:
+    if argv == ["serve"]:
+        from subagent.runner.init import serve
+
+        serve()
+    if argv[:1] == ["terminal"]:
+        from subagent.wire import terminal
+
+        return terminal.main(argv[1:])
+
+    from subagent.runner import exports
+    from subagent.runner.causes import RunnerError
+    from subagent.wire.credentials import CredentialError
+
+    name, *arguments = argv or [""]
+    command = exports.COMMANDS.get((name, len(arguments)))
+    if command is None:
+        print(USAGE, file=sys.stderr)
+        return 2
+    try:
+        command(*arguments)
+        sys.stdout.flush()
+    except (RunnerError, CredentialError, OSError) as error:
+        print(error, file=sys.stderr)
+        return 1
+    return 0

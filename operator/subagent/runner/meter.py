@@ -1,0 +1,77 @@
+"""Adds up what a run spends, and says when it may spend no more. No I/O."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from subagent.runner.events import Ending, Spent
+from subagent.wire.commands import Price, Start
+from subagent.wire.reasons import Reason
+from subagent.wire.reports import Usage
+
+_TOKENS_PER_PRICE = 1_000_000
+
+
+class Meter:
+    def __init__(self, start: Start) -> None:
+        self._start = start
+        self._total = Usage()
+        self._dollars = 0.0
+        self._guessed = False
+
+    @property
+    def usage(self) -> Usage:
+        known = self._total.turns and not self._guessed
+        return replace(self._total, cost_usd=round(self._dollars, 6) if known else None)
+
+    def add(self, spent: Spent) -> None:
+        usage, total = spent.usage, self._total
+        total.turns += 1
+        total.input_tokens += usage.input_tokens
+        total.output_tokens += usage.output_tokens
+        total.cache_read_tokens += usage.cache_read_tokens
+        total.cache_write_tokens += usage.cache_write_tokens
+        if price := self._stated_price(spent.model):
+            self._dollars += _cost(usage, price)
+        else:
+            self._dollars += usage.cost_usd or 0
+            self._guessed |= not spent.price_known
+
+    def over_budget(self) -> Ending | None:
+        budget = self._start.max_budget_usd
+        if budget is None or self._dollars < budget:
+            return None
+        cost, cure = f"${self._dollars:.4f}", "Resume it with a higher maxBudgetUSD."
+        if self._guessed:
+            cost = f"an estimated {cost}"
+            cure += " The estimate is a guess: state this model's price in the profile's prices."
+        message = f"The run has cost {cost}, and maxBudgetUSD is {budget:g}. {cure}"
+        return Ending(Reason.BUDGET_EXCEEDED, message, halt=False)
+
+    def forbids_request(self) -> Ending | None:
+        start, total = self._start, self._total
+        tokens = total.input_tokens + total.output_tokens + total.cache_read_tokens + total.cache_write_tokens
+        if start.max_turns is not None and total.turns >= start.max_turns:
+            message = f"The agent has used all {start.max_turns} model requests that maxTurns allows."
+            return Ending(Reason.MAX_TURNS, f"{message} Resume the run to give it more.", halt=False)
+        if start.max_tokens is not None and tokens >= start.max_tokens:
+            message = f"The run has used {tokens} tokens, and maxTokens is {start.max_tokens}."
+            return Ending(Reason.BUDGET_EXCEEDED, f"{message} Resume it with a higher maxTokens.", halt=False)
+        return self.over_budget()
+
+    def _stated_price(self, model: str) -> Price | None:
+        prices, ids = self._start.prices, self._start.model_ids
+        # Where the profile gives an alias no id, it stands for that family of Anthropic's models.
+        aliases = [
+            name for name in prices if (ids[name] == model if name in ids else f"claude-{name}-" in model)
+        ]
+        return next((prices[name] for name in [model, *aliases] if name in prices), None)
+
+
+def _cost(usage: Usage, price: Price) -> float:
+    return (
+        usage.input_tokens * price.input
+        + usage.output_tokens * price.output
+        + usage.cache_read_tokens * price.cache_read
+        + usage.cache_write_tokens * price.cache_write
+    ) / _TOKENS_PER_PRICE

@@ -1,0 +1,141 @@
+"""Starts, reaps and kills processes, as the first process of a container."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import signal
+import subprocess
+import threading
+import time
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+_PAUSE_SECONDS = 0.01
+_KILL_SECONDS = 2
+_OOM_COUNTERS = ("/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control")  # v2, v1
+
+# Children whose exit status belongs to `execute`, so the reaper must leave them alone.
+_awaited: set[int] = set()
+_awaited_lock = threading.Lock()
+
+
+class Result(NamedTuple):
+    ok: bool
+    output: str
+    error: str
+
+
+class _Process(NamedTuple):
+    pid: int
+    parent: int
+    dead: bool
+
+
+def execute(
+    command: Sequence[str],
+    *,
+    env: Mapping[str, str] | None = None,
+    stdin: str = "",
+    timeout: float | None = None,
+) -> Result:
+    with _awaited_lock:
+        process = subprocess.Popen(
+            command,
+            env=env,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            encoding="utf-8",
+            errors="replace",
+            start_new_session=True,
+            # `init` blocks the signals that it waits for, and children would inherit that.
+            preexec_fn=lambda: signal.pthread_sigmask(signal.SIG_SETMASK, []),
+        )
+        _awaited.add(process.pid)
+    try:
+        with process:
+            try:
+                output, error = process.communicate(stdin, timeout)
+            except subprocess.TimeoutExpired:
+                os.killpg(process.pid, signal.SIGKILL)
+                return Result(False, "", f"{command[0]} did not finish in {timeout} s")
+        return Result(process.returncode == 0, output.strip(), error.strip())
+    finally:
+        _awaited.discard(process.pid)
+
+
+def reap_orphans() -> None:
+    with _awaited_lock:
+        for process in _all():
+            if process.dead and process.parent == os.getpid() and process.pid not in _awaited:
+                with contextlib.suppress(ChildProcessError):
+                    os.waitpid(process.pid, os.WNOHANG)
+
+
+def is_alive(pid: int) -> bool:
+    process = _read(pid)
+    return process is not None and not process.dead
+
+
+def terminate(pid: int, patience: float) -> None:
+    """Ask a process to exit, and kill it if it has not after `patience` seconds."""
+    give_up = time.monotonic() + patience
+    if is_alive(pid):
+        _send(pid, signal.SIGTERM)
+    while is_alive(pid):
+        if time.monotonic() > give_up:
+            _send(pid, signal.SIGKILL)
+            return
+        time.sleep(_PAUSE_SECONDS)
+
+
+def kill_descendants(spare: Collection[int]) -> None:
+    """Kill all that descends from this process.
+
+    However a child detaches itself, it stays below the container's first process. What came in by
+    exec, such as the controller's relay or a person's shell, is not below it.
+    """
+    give_up = time.monotonic() + _KILL_SECONDS
+    while time.monotonic() < give_up and (victims := _descendants() - set(spare)):
+        for pid in victims:
+            _send(pid, signal.SIGKILL)
+        time.sleep(_PAUSE_SECONDS)
+
+
+def oom_kills() -> int:
+    """How many of the container's processes the kernel has killed for want of memory."""
+    for path in _OOM_COUNTERS:
+        with contextlib.suppress(OSError):
+            if match := re.search(r"^oom_kill (\d+)", Path(path).read_text(), re.MULTILINE):
+                return int(match[1])
+    return 0
+
+
+def _descendants() -> set[int]:
+    processes = _all()
+    family = {os.getpid()}
+    while children := {p.pid for p in processes if p.parent in family} - family:
+        family |= children
+    return {p.pid for p in processes if p.pid in family and not p.dead} - {os.getpid()}
+
+
+def _all() -> list[_Process]:
+    found = (_read(int(path.name)) for path in Path("/proc").iterdir() if path.name.isdigit())
+    return [process for process in found if process]
+
+
+def _read(pid: int) -> _Process | None:
+    try:
+        stat = Path(f"/proc/{pid}/stat").read_bytes()
+    except OSError:
+        return None
+    state, parent = stat.rpartition(b")")[2].split()[:2]
+    return _Process(pid, int(parent), state in (b"Z", b"X"))
+
+
+def _send(pid: int, number: int) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.kill(pid, number)

@@ -1,0 +1,228 @@
+"""Every decision about one run, as a state machine that is given its events and the time. No I/O.
+
+Unattended, a run ends with the agent's first turn. Once a person has typed or interrupted, a turn's
+result is only remembered, and becomes the outcome when the person has left and the agent is idle.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from dataclasses import replace
+from functools import singledispatchmethod
+
+from subagent.runner import causes, events
+from subagent.runner.events import Ending, Verdict
+from subagent.runner.meter import Meter
+from subagent.runner.text import Cleaner, shorten
+from subagent.wire import reports
+from subagent.wire.commands import Start
+from subagent.wire.reasons import Reason
+
+GRACE_SECONDS = 10  # for a dropped connection to come back
+SETTLE_SECONDS = 1  # the agent can look idle a moment before it says why
+KEY_ATTEMPTS = 3  # enough to outlast a key's rotation
+DETAIL_BYTES = 500  # of somebody else's error message, or of a tool's output in the log
+LOGGED_PROMPT_BYTES = 2000
+
+_WAITING = "Waiting for the model"
+_COMPLETED = Ending(Reason.COMPLETED, "The agent has answered.", halt=False)
+_COMPLETED_SILENTLY = replace(_COMPLETED, message="The agent has finished, and its answer is empty.")
+_INTERRUPTED = Ending(
+    Reason.INTERRUPTED,
+    "A person interrupted the agent and left before it had answered. Resume the run to continue.",
+    halt=False,
+)
+
+
+class Run:
+    def __init__(self, start: Start, cleaner: Cleaner) -> None:
+        self.start = start
+        self.deadline_seconds = start.deadline_seconds
+        self.ending: Ending | None = None
+        self.latest_text = ""  # uncut
+        self.log: deque[str] = deque()  # for the caller to drain
+        self._cleaner = cleaner
+        self._meter = Meter(start)
+        self._report = reports.RunnerReport(start.run_uid, session_id=start.session_id)
+        self._report.activity = "Preparing the workspace"
+        self._prompted_at: float | None = None
+        self._texts: list[str] = []  # since the last tool call; a long answer spans several responses
+        self._result: Ending | None = None  # of the latest turn, unless it is open or was interrupted
+        self._keyboards = 0
+        self._last_present = 0.0
+
+    @property
+    def prompted(self) -> bool:
+        return self._prompted_at is not None
+
+    def apply(self, event: events.Event, now: float) -> Verdict:
+        if self.ending is None:
+            self._on(event, now)
+        if self.ending is not None:
+            return Verdict(refusal=self.pointer_to_resume())
+        return Verdict(attended=self._report.taken_over and self._keyboards > 0)
+
+    def pointer_to_resume(self) -> str:
+        return f"This run has ended. To go on: subagent resume --attach {self.start.run_name} PROMPT"
+
+    def report(self) -> reports.RunnerReport:
+        summary = reports.cut(self.latest_text, reports.MAX_SUMMARY_BYTES)
+        return replace(
+            self._report,
+            deadline_seconds=self.deadline_seconds,
+            summary=summary,
+            summary_truncated=len(summary) < len(self.latest_text),
+            usage=self._meter.usage,
+        )
+
+    @singledispatchmethod
+    def _on(self, event: events.Event, now: float) -> None:
+        raise TypeError(event)
+
+    @_on.register(events.Launched)
+    def _launched(self, event: events.Launched, now: float) -> None:
+        self._report.started_at = now
+        self._report.activity = "Starting Claude Code"
+
+    @_on.register(events.Prompted)
+    def _prompted(self, event: events.Prompted, now: float) -> None:
+        if self.prompted:
+            self._take_over(now)
+            self._note(f"Person: {event.text}", now)
+        self._write("Person" if self.prompted else "Prompt", event.text, LOGGED_PROMPT_BYTES)
+        self._prompted_at = now
+        self._report.session_id = event.session_id
+        self._before_request(now)
+
+    @_on.register(events.Spent)
+    def _spent(self, event: events.Spent, now: float) -> None:
+        self._meter.add(event)
+
+    @_on.register(events.Said)
+    def _said(self, event: events.Said, now: float) -> None:
+        self._result = None
+        if text := self._cleaner.text(event.text).strip():
+            self._texts.append(text)
+            self.latest_text = "\n".join(self._texts)
+            self._write("Claude", text)
+
+    @_on.register(events.ToolStarted)
+    def _tool_started(self, event: events.ToolStarted, now: float) -> None:
+        self._result = None
+        if ending := self._meter.over_budget():
+            self._end(ending, now)
+        else:
+            self._report.activity = self._note(event.description, now)
+            self._write("Tool", event.description, DETAIL_BYTES)
+
+    @_on.register(events.ToolsFinished)
+    def _tools_finished(self, event: events.ToolsFinished, now: float) -> None:
+        for output in filter(None, event.outputs):
+            self._write("Output", output, DETAIL_BYTES)
+        self._before_request(now)
+
+    @_on.register(events.Answered)
+    def _answered(self, event: events.Answered, now: float) -> None:
+        if not self._texts:
+            self._said(events.Said(event.last_block), now)
+        self.latest_text = "\n".join(self._texts)
+        if ending := self._meter.over_budget():
+            self._end(ending, now)
+        else:
+            self._end_turn(_COMPLETED if self._texts else _COMPLETED_SILENTLY, now)
+
+    @_on.register(events.RequestFailed)
+    def _request_failed(self, event: events.RequestFailed, now: float) -> None:
+        if event.status in causes.KEY_REFUSED and event.attempt >= KEY_ATTEMPTS:
+            self._end(self._model_error(event.status, event.detail, halt=True), now)
+            return
+        if self._result is None:
+            what = f"HTTP {event.status}" if event.status else "no answer"
+            hint = " (is it the NetworkPolicy?)" if causes.network_hint(event.detail) else ""
+            text = f"Retrying the model after {what}{hint}, attempt {event.attempt}: {event.detail}"
+            self._report.activity = self._note(text, now)
+            self._write("Model", text, DETAIL_BYTES)
+
+    @_on.register(events.GaveUp)
+    def _gave_up(self, event: events.GaveUp, now: float) -> None:
+        self._end_turn(self._model_error(event.status, event.detail, halt=False), now)
+
+    @_on.register(events.ServersTried)
+    def _servers_tried(self, event: events.ServersTried, now: float) -> None:
+        failures = {}
+        for name, why in event.failures.items():
+            detail = self._cleaner.line(why, DETAIL_BYTES)
+            failures[name] = f"{causes.sentence(detail)} {causes.network_hint(detail) or ''}".rstrip()
+            self._write("MCP", f"{name} is unavailable: {failures[name]}")
+        self._report.mcp_failures = failures
+
+    @_on.register(events.Keyboards)
+    def _keyboards_changed(self, event: events.Keyboards, now: float) -> None:
+        if self._keyboards:
+            self._last_present = now
+        self._keyboards = event.count
+
+    @_on.register(events.Quit)
+    def _quit(self, event: events.Quit, now: float) -> None:
+        self._take_over(now)
+        self._end(self._result or _INTERRUPTED, now)
+
+    @_on.register(events.Tick)
+    def _tick(self, event: events.Tick, now: float) -> None:
+        started_at = self._report.started_at
+        if started_at is not None and now >= started_at + self.deadline_seconds:
+            message = (
+                f"The agent was stopped at its deadline of {self.deadline_seconds} s. "
+                "Resume the run to continue, with a higher deadlineSeconds if it needs more."
+            )
+            self._end(Ending(Reason.DEADLINE_EXCEEDED, message), now)
+        elif self._prompted_at and self._prompted_at < (event.idle_since or 0) <= now - SETTLE_SECONDS:
+            self._idle(now)
+
+    @_on.register(Ending)
+    def _end(self, ending: Ending, now: float) -> None:
+        self.ending = ending
+        report = self._report
+        report.outcome, report.ended_at, report.activity = str(ending.reason), now, ""
+        report.message = self._cleaner.line(ending.message, reports.MAX_MESSAGE_BYTES)
+        self._write("Ended", f"{report.outcome}. {report.message}")
+
+    def _idle(self, now: float) -> None:
+        # An unattended turn that ends by itself ends the run. So this one was interrupted.
+        self._take_over(now)
+        self._report.activity = "Waiting for the person at the terminal"
+        if not self._keyboards and now >= self._last_present + GRACE_SECONDS:
+            self._end(self._result or _INTERRUPTED, now)
+
+    def _take_over(self, now: float) -> None:
+        if not self._report.taken_over:
+            self._report.taken_over = True
+            self._last_present = self._last_present or now
+            self._write("Runner", "A person has taken over. The run ends when they leave.")
+
+    def _before_request(self, now: float) -> None:
+        self._texts, self._result = [], None
+        self._report.activity = _WAITING
+        if ending := self._meter.forbids_request():
+            self._end(ending, now)
+
+    def _end_turn(self, result: Ending, now: float) -> None:
+        self._texts, self._result = [], result
+        if not self._report.taken_over:
+            self._end(result, now)
+
+    def _model_error(self, status: int | None, detail: str, *, halt: bool) -> Ending:
+        detail = self._cleaner.line(detail, DETAIL_BYTES)
+        if status == causes.BACKSTOP and "maxTokens" in detail:
+            return Ending(Reason.BUDGET_EXCEEDED, detail, halt)
+        return Ending(Reason.MODEL_ERROR, causes.model_error(self.start, status, detail), halt)
+
+    def _note(self, text: str, now: float) -> str:
+        line = self._cleaner.line(text, reports.MAX_ACTIVITY_BYTES)
+        self._report.actions = [*self._report.actions, reports.Action(now, line)][-reports.MAX_ACTIONS :]
+        return line
+
+    def _write(self, speaker: str, text: str, limit: int | None = None) -> None:
+        text = self._cleaner.text(text).strip()
+        # Indenting keeps the agent's text from passing for a line of ours.
+        self.log.append(f"{speaker}: " + (shorten(text, limit) if limit else text).replace("\n", "\n  "))

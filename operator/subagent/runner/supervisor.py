@@ -1,0 +1,228 @@
+"""Obeys the controller's commands, feeds the run its events, and carries out what the run decides.
+
+Commands, the agent's signals and each run's own thread all meet under one lock. Nothing wakes up
+while the sandbox is idle, and a live run costs a look at two files a second.
+"""
+
+from __future__ import annotations
+
+import os
+import shutil
+import threading
+import time
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from subagent.runner import causes, changes, environment, events, processes, workspace
+from subagent.runner.causes import RunnerError
+from subagent.runner.claude import cli
+from subagent.runner.claude.observer import Observer
+from subagent.runner.events import Ending, Verdict
+from subagent.runner.record import Record
+from subagent.runner.run import DETAIL_BYTES, Run
+from subagent.runner.terminal import Clients, Terminal
+from subagent.runner.text import Cleaner, secrets_in
+from subagent.wire.channel import Channel
+from subagent.wire.commands import Command, SetDeadline, Start, Stop
+from subagent.wire.credentials import CredentialError
+from subagent.wire.environment import POD_UID
+from subagent.wire.layout import WORKSPACE
+from subagent.wire.reasons import Reason
+from subagent.wire.reports import GitState, RunnerReport
+
+TICK_SECONDS = 1
+STARTUP_SECONDS = 180  # for the agent to take its prompt, on a node that may be very busy
+EXIT_SECONDS = 1.5  # for the agent to save its conversation
+GIT_SECONDS = 10  # between measurements of the diff
+_PROGRAMS = (cli.PROGRAM, "tmux", "git", "bash")
+
+
+class Supervisor:
+    def __init__(self) -> None:
+        self.record = Record()
+        self._lock = threading.RLock()
+        self._counting = threading.Lock()
+        self._channel = Channel(self._obey)
+        self._terminal = Terminal(environment.without_ours(os.environ))
+        self._observer = Observer()
+        self._problem = _missing_programs()
+        self._seen: set[str] = set()
+        self._deadlines: dict[str, int] = {}  # a SetDeadline may overtake its Start
+        self._run: Run | None = None
+        self._clients = Clients()
+        self._git: GitState | None = None
+        self._git_stale = False
+        self._published: RunnerReport | None = None
+
+    @property
+    def attached(self) -> bool:
+        return self._clients.attached > 0
+
+    def open(self) -> None:
+        if self._problem:
+            self.record.log(f"Runner: {self._problem}")
+        self._publish()
+        self._channel.open()
+
+    def count_clients(self) -> None:
+        with self._counting:
+            clients = self._terminal.clients()
+            with self._lock:
+                self._clients = clients
+                if self._run:
+                    self._apply(self._run, events.Keyboards(clients.keyboards))
+                self._publish()
+
+    def _obey(self, command: Command) -> None:
+        with self._lock:
+            run = self._run if self._run and self._run.start.run_uid == command.run_uid else None
+            if isinstance(command, Start):
+                self._start(command)
+            elif isinstance(command, SetDeadline):
+                self._deadlines[command.run_uid] = command.deadline_seconds
+                if run:
+                    run.deadline_seconds = command.deadline_seconds
+                    self._publish()
+            elif isinstance(command, Stop):
+                self._seen.add(command.run_uid)
+                if run:
+                    self._apply(run, Ending(command.reason, command.message))
+
+    def _start(self, start: Start) -> None:
+        busy = self._run is not None and self._run.ending is None
+        if busy or start.run_uid in self._seen or start.pod_uid != os.environ.get(POD_UID):
+            return
+        self._seen.add(start.run_uid)
+        run = self._run = Run(start, Cleaner(secrets_in(os.environ)))
+        run.deadline_seconds = self._deadlines.get(start.run_uid, start.deadline_seconds)
+        self._git = None
+        self.record.log(f"Run: {start.run_name}" + (", resuming the conversation" if start.resume else ""))
+        self._apply(run, events.Keyboards(self._clients.keyboards))
+        threading.Thread(target=self._conduct, args=[run], daemon=True).start()
+
+    def _conduct(self, run: Run) -> None:
+        """One run's own thread. Whatever goes wrong in it becomes the run's outcome."""
+        try:
+            oom_kills = processes.oom_kills()
+            self._launch(run)
+            self._watch(run, oom_kills)
+        except RunnerError as error:
+            self._apply(run, Ending(error.reason, str(error)))
+        except CredentialError as error:
+            self._apply(run, Ending(Reason.SECRET_NOT_FOUND, str(error)))
+        except Exception as error:
+            message = f"The runner failed: {error!r}. Check that the sandbox's volumes have room."
+            self._apply(run, Ending(Reason.SANDBOX_FAILED, message))
+
+    def _launch(self, run: Run) -> None:
+        start = run.start
+        if self._problem:
+            raise RunnerError(self._problem)
+        self._end_agent()  # an earlier run's, which is still at its prompt
+        variables = {**environment.trust_private_ca(), **environment.for_agent(os.environ, start.env)}
+        cli.keep_conversations(start)
+        workspace.prepare(start, {**os.environ, **variables})
+        with self._lock:
+            if run.ending:
+                return
+            endpoints = self._observer.follow(start, partial(self._apply, run))
+            command, variables = cli.prepare(start, variables, endpoints)
+            notice = f"{start.run_name} | Typing or Esc takes over | Ctrl-b d detaches"
+            self._terminal.launch(command, variables, notice)
+            self._git_stale = True
+            self._apply(run, events.Launched())
+
+    def _watch(self, run: Run, oom_kills: int) -> None:
+        launched_at, measured_at = time.monotonic(), 0.0
+        while run.ending is None:
+            time.sleep(TICK_SECONDS)
+            with self._lock:
+                if run.ending:
+                    return
+                if not processes.is_alive(self._terminal.pane_pid):
+                    self._apply(run, self._explain_exit(run, oom_kills))
+                elif not run.prompted and time.monotonic() > launched_at + STARTUP_SECONDS:
+                    cli.check_installed_version()
+                    raise RunnerError(
+                        f"Claude Code did not take the prompt in {STARTUP_SECONDS} s. Check the image's "
+                        f"managed settings. Its terminal shows: {self._terminal.last_words(DETAIL_BYTES)}"
+                    )
+                self._apply(run, events.Tick(cli.idle_since(self._terminal.pane_pid)))
+            if run.start.routes.git and self._git_stale and time.monotonic() > measured_at + GIT_SECONDS:
+                self._refresh_git(run)
+                measured_at = time.monotonic()
+
+    def _refresh_git(self, run: Run) -> None:
+        self._git_stale = False
+        git = changes.measure(Path(WORKSPACE))
+        with self._lock:
+            if run.ending is None:
+                self._git = git
+                self._publish()
+
+    def _explain_exit(self, run: Run, oom_kills: int) -> Ending:
+        ended = self._terminal.exit()
+        if processes.oom_kills() > oom_kills and (ended is None or ended.status is None):
+            return causes.OUT_OF_MEMORY
+        if ended is None:
+            return causes.TERMINAL_LOST
+        if not run.prompted:
+            cli.check_installed_version()
+        last_words = "" if run.prompted else self._terminal.last_words(DETAIL_BYTES)
+        return causes.agent_exited(
+            status=ended.status, signal_number=ended.signal_number, last_words=last_words
+        )
+
+    def _apply(self, run: Run, event: events.Event) -> Verdict:
+        with self._lock:
+            was_over = run.ending is not None
+            verdict = run.apply(event, time.time())
+            if was_over:
+                return verdict
+            self._git_stale |= isinstance(event, events.ToolsFinished)
+            while run.log:
+                self.record.log(run.log.popleft())
+            self.record.keep_answer(run.start.run_uid, run.latest_text)
+            if run.ending:
+                self._finish(run, run.ending)
+            self._publish()
+            return verdict
+
+    def _finish(self, run: Run, ending: Ending) -> None:
+        """What must be true before an outcome is published."""
+        launched = run.report().started_at is not None
+        if ending.halt:
+            self._end_agent()
+            processes.kill_descendants(spare=[self._terminal.server_pid])
+        if launched and run.start.routes.git:
+            self._git = changes.measure(Path(WORKSPACE))
+        self._publish()
+        if launched:
+            threading.Thread(target=self._show_end, args=[run], daemon=True).start()
+
+    def _show_end(self, run: Run) -> None:
+        with self._lock:
+            if run is self._run:
+                self._terminal.show_notice(run.pointer_to_resume())
+
+    def _end_agent(self) -> None:
+        self._observer.stop_following()  # or its parting hook would wait for our lock
+        if self._terminal.pane_pid:
+            processes.terminate(self._terminal.pane_pid, EXIT_SECONDS)
+            self._terminal.pane_pid = 0
+
+    def _publish(self) -> None:
+        report = self._run.report() if self._run else RunnerReport()
+        report = replace(report, problem=self._problem, attached=self.attached, git=self._git)
+        if report != self._published:
+            self._published = report
+            self._channel.publish(report)
+            self.record.keep_report(report)
+
+
+def _missing_programs() -> str | None:
+    missing = [program for program in _PROGRAMS if not shutil.which(program)]
+    return (
+        f"The image has no {' and no '.join(missing)} on its PATH. {causes.IMAGE_CURE}" if missing else None
+    )

@@ -1,0 +1,109 @@
+"""The tmux session in which the agent runs, on the default socket so that a plain `tmux attach` finds it."""
+
+from __future__ import annotations
+
+import os
+import signal
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from subagent.runner import processes
+from subagent.runner.causes import RunnerError
+from subagent.wire.layout import TMUX_SESSION
+
+CLIENTS_CHANGED = signal.SIGUSR1  # tmux sends it to the runner, so nothing polls
+
+_TIMEOUT_SECONDS = 60
+_SIZE = ("-x", "120", "-y", "40")  # until somebody attaches
+_OPTIONS = {
+    "remain-on-exit": "on",
+    "history-limit": "10000",
+    "window-size": "latest",
+    "default-terminal": "screen-256color",  # every terminfo database has it
+    "escape-time": "10",  # Esc interrupts the agent
+    "focus-events": "on",
+    "automatic-rename": "off",
+    "status-interval": "0",
+    "status-style": "reverse",
+    "status-format[0]": " #{@notice}",
+}
+
+
+class Clients(NamedTuple):
+    attached: int = 0
+    keyboards: int = 0
+
+
+class Exit(NamedTuple):
+    status: int | None
+    signal_number: int | None
+
+
+class Terminal:
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        self.server_pid = 0
+        self.pane_pid = 0
+        self._pane = ""
+        self._environment = environment
+        self._variables: set[str] = set()
+
+    def launch(self, command: Sequence[str], environment: Mapping[str, str], notice: str) -> None:
+        """Run `command` in the pane, in place of any earlier one. People who are attached stay."""
+        wake = f"run-shell -b 'kill -{CLIENTS_CHANGED:d} {os.getpid()}'"
+        script = [
+            *(["set-option", "-gq", name, value] for name, value in _OPTIONS.items()),
+            ["set-option", "-g", "@notice", notice],
+            *(["set-hook", "-g", hook, wake] for hook in ("client-attached", "client-detached")),
+            *(["set-environment", "-gu", name] for name in self._variables - set(environment)),
+            *(["set-environment", "-g", "--", name, value] for name, value in environment.items()),
+        ]
+        if self._pane and self._ask("#{pane_id}") == self._pane:
+            script.append(["respawn-pane", "-k", "-t", self._pane, *command])
+        else:
+            if self._pane:
+                self._tmux("kill-session", "-t", TMUX_SESSION)
+            script.append(["new-session", "-d", "-s", TMUX_SESSION, *_SIZE, *command])
+            self._pane = ""
+        script.append(["display-message", "-p", "-t", self._pane or TMUX_SESSION, "#{pid} #{pane_pid} #D"])
+        # On stdin, since the environment may hold a key and a command line is public.
+        text = "".join(" ".join(map(quote, line)) + "\n" for line in script)
+        result = self._tmux("-f", os.devnull, "start-server", ";", "source-file", "-", stdin=text)
+        if not result.ok or len(result.output.split()) != 3:
+            raise RunnerError(f"tmux did not start: {result.error}. The image needs tmux 3.1 or later.")
+        server, pane_pid, self._pane = result.output.split()
+        self.server_pid, self.pane_pid, self._variables = int(server), int(pane_pid), set(environment)
+
+    def show_notice(self, notice: str) -> None:
+        self._tmux("set-option", "-g", "@notice", notice)
+
+    def clients(self) -> Clients:
+        read_only = self._tmux("list-clients", "-F", "#{client_readonly}").output.split()
+        return Clients(len(read_only), read_only.count("0"))
+
+    def exit(self) -> Exit | None:
+        """How the pane's process ended, or None if the pane itself is gone."""
+        pane, *numbers = self._ask("#D:#{pane_dead_status}:#{pane_dead_signal}").split(":")
+        return Exit(*(int(n) if n.isdigit() else None for n in numbers)) if pane == self._pane else None
+
+    def last_words(self, limit: int) -> str:
+        lines = self._tmux("capture-pane", "-pJ", "-S", "-5", "-t", self._pane).output.splitlines()
+        words = " ".join(line for line in lines if not line.startswith("Pane is dead")).split()
+        kept: list[str] = []
+        for word in reversed(words):  # whole words, so that no secret is cut before it is masked
+            limit -= len(word) + 1
+            if limit > 0 and any(character.isalnum() for character in word):
+                kept.append(word)
+        return " ".join(reversed(kept))
+
+    def _ask(self, template: str) -> str:
+        return self._tmux("display-message", "-p", "-t", self._pane, template).output
+
+    def _tmux(self, *arguments: str, stdin: str = "") -> processes.Result:
+        command = ["tmux", "-u", *arguments]
+        return processes.execute(command, env=self._environment, stdin=stdin, timeout=_TIMEOUT_SECONDS)
+
+
+def quote(word: str) -> str:
+    """Quote for a tmux script. In octal, no character can mean anything to its parser."""
+    escaped = (chr(byte) if bytes([byte]).isalnum() else f"\\{byte:03o}" for byte in os.fsencode(word))
+    return '"' + "".join(escaped) + '"'
