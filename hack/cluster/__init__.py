@@ -47,9 +47,9 @@ def has_image(cluster: Cluster, image: Image) -> bool:
     return image.reference in cluster.run_on_node(*CONTAINERD, "images", "list", "--quiet").split()
 
 
-def kill_container(namespace: str, pod: str, container: str) -> None:
-    """Sends SIGKILL to a container's first process, which nothing inside the container can do."""
+def kill_container(namespace: str, pod: str, container: str, signal: str = "SIGKILL") -> None:
+    """Sends SIGKILL or SIGSTOP to a container's first process, which nothing inside the container can do."""
     field = f'{{.status.containerStatuses[?(@.name=="{container}")].containerID}}'
     found = run("kubectl", "get", "pod", pod, "--namespace", namespace, f"--output=jsonpath={field}")
     task = found.removeprefix("containerd://")
-    local_cluster().run_on_node(*CONTAINERD, "tasks", "kill", "--signal=SIGKILL", task)
+    local_cluster().run_on_node(*CONTAINERD, "tasks", "kill", f"--signal={signal}", task)
