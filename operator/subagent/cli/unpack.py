@@ -16,6 +16,8 @@ from typing import IO
 
 import click
 
+from subagent.wire.layout import WORKSPACE
+
 MAX_ENTRIES = 500_000
 
 Parts = tuple[str, ...]
@@ -35,18 +37,17 @@ class Unpacked:
 
 
 def unpack(archive: IO[bytes], source: str, destination: Path, *, limit: int, with_git: bool) -> Unpacked:
-    """Copy as `cp -r SOURCE DESTINATION` would. `archive` holds the last component of `source`."""
-    name = PurePosixPath(source).name
-    asked_for: Parts = (name,) if name else ()
-    base, top = (
-        (destination, asked_for) if destination.is_dir() else (destination.parent, (destination.name,))
-    )
+    """Copy as `cp -r SOURCE DESTINATION` would. `archive` has one top-level entry: `source`."""
+    name = PurePosixPath(WORKSPACE, source).name
+    base, top = destination.parent, [destination.name]
+    if destination.is_dir():
+        base, top = destination, [] if source == "." else [name]
     result = Unpacked(base.joinpath(*top))
     try:
         with tarfile.open(fileobj=archive, mode="r:") as tar:
             for member in _bounded(tar, limit):
                 try:
-                    parts = _below(asked_for, member.name)
+                    parts = _below(name, member.name)
                     if not with_git and any(part.casefold() == ".git" for part in parts):
                         result.left_out_git = True
                     elif top or parts:
@@ -72,11 +73,11 @@ def _check_size(size: int, limit: int) -> None:
         raise click.ClickException(f"The files take more than {limit // 2**20} MiB: copy them in parts.")
 
 
-def _below(asked_for: Parts, name: str) -> Parts:
+def _below(asked_for: str, name: str) -> Parts:
     parts = PurePosixPath(name).parts
-    if parts[: len(asked_for)] != asked_for or not all(map(_is_plain_name, parts)):
+    if parts[:1] != (asked_for,) or not all(map(_is_plain_name, parts)):
         raise Skip("its name leads outside the target")
-    return parts[len(asked_for) :]
+    return parts[1:]
 
 
 def _is_plain_name(part: str) -> bool:

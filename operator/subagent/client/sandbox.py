@@ -121,7 +121,10 @@ class Sandbox:
             raise SandboxError("The sandbox sent a malformed list of files: copy them by name.") from error
 
     def archive(self, path: str = ".", *, limit: int = MAX_ARCHIVE_BYTES) -> AsyncGenerator[bytes, None]:
-        """Yield a tar stream of `path`, relative to the workspace. Trust none of its names or links."""
+        """Yield a tar stream of `path`, which is relative to the workspace.
+
+        An honest sandbox sends one top-level entry, named as the path's last part (`workspace` for `.`).
+        """
         return self._stream("archive", path, limit=limit)
 
     @contextlib.asynccontextmanager

@@ -2,6 +2,7 @@
 
 import io
 import os
+import posixpath
 import tarfile
 import tempfile
 from pathlib import Path
@@ -31,6 +32,15 @@ def archive(*entries):
 
 
 def copy(source, destination, *entries, limit=10_000, with_git=False):
+    if source == ".":
+        entries = [
+            (
+                posixpath.join("workspace", name),
+                kind,
+                posixpath.join("workspace", value) if kind == HARD else value,
+            )
+            for name, kind, value in entries
+        ]
     return unpack(archive(*entries), source, destination, limit=limit, with_git=with_git)
 
 
@@ -82,7 +92,7 @@ def test_links_that_were_there_before_are_not_written_through(tmp_path):
     (target / "hard").hardlink_to(outside / "file")
     copied = copy(".", target, ("folder/file", FILE, "x"), ("soft", FILE, "x"), ("hard", FILE, "x"))
     assert tree(outside) == {"file": "mine"}
-    assert (list(copied.skipped), copied.files) == (["folder/file"], 2)
+    assert (list(copied.skipped), copied.files) == (["workspace/folder/file"], 2)
 
 
 def test_git_folders_are_copied_only_when_asked_for(tmp_path):
