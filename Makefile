@@ -10,7 +10,7 @@ COMPILE := $(VENV)/uv pip compile --quiet --universal --python-version 3.11 --ge
 export MODEL_URL MODEL_KEY_FILE REGISTRY
 
 .NOTPARALLEL:
-.PHONY: help demo up down deploy test lint unit bench push generate pins
+.PHONY: help demo up down deploy test test-litellm lint unit bench push generate pins
 
 help: ## List the targets
 	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' Makefile
@@ -29,6 +29,9 @@ deploy: $(INSTALLED) ## Rebuild the operator's image and upgrade the chart
 
 test: lint ## Lint, then run all tests on the local cluster [ARGS="-k NAME"]
 	@$(HACK) test -- $(ARGS)
+
+test-litellm: $(INSTALLED) ## Test with a real LiteLLM proxy, which `make test` leaves out
+	@$(HACK) test -- tests/cluster/litellm $(ARGS)
 
 lint: $(INSTALLED) ## Check style, types, layers and generated files
 	$(VENV)/ruff check
@@ -54,6 +57,8 @@ pins: ## Pin what pyproject.toml asks for [ARGS=--upgrade]
 	$(COMPILE) $(ARGS) --group build -o requirements/build.txt
 	$(COMPILE) $(ARGS) --all-extras pyproject.toml -c requirements/build.txt -o requirements/runtime.txt
 	$(COMPILE) $(ARGS) --group dev -c requirements/build.txt -c requirements/runtime.txt -o requirements/dev.txt
+	$(COMPILE) $(ARGS) requirements/mcp1.in -o requirements/mcp1.txt
+	$(COMPILE) $(ARGS) requirements/litellm.in -o requirements/litellm.txt
 
 $(INSTALLED): $(PINS) pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed: make PYTHON=...")'

@@ -13,6 +13,8 @@ from tests.cluster.harness import Kubectl, LocalOperator, Space
 from tests.cluster.harness.operator import ChartOperator
 from tests.cluster.harness.turns import Turns
 
+collect_ignore = ["litellm"]  # `make test-litellm` names it
+
 _turns = Turns()
 
 
