@@ -1,0 +1,131 @@
+# For `promtool test rules`. Each case is healthy, or a near miss, beside the series that must alert.
+rule_files: [../../../charts/subagent-operator/files/alerts.yaml]
+tests:
+  - name: a failover is quiet, and two standbys are not
+    interval: 1m
+    input_series:
+      - {series: 'subagent_leader{job="subagent-operator", pod="a"}', values: 1x4 0x20}
+      - {series: 'subagent_leader{job="subagent-operator", pod="b"}', values: 0x5 1x4 0x15}
+    alert_rule_test:
+      - {eval_time: 6m, alertname: SubagentNoLeader}
+      - eval_time: 15m
+        alertname: SubagentNoLeader
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: No operator replica leads, so no run starts and no answer reaches status.
+
+  - name: no metrics at all mean no leader
+    interval: 1m
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 5m
+        exp_samples: [{labels: '{alertname="SubagentNoLeader"}', value: 1}]
+
+  - name: only the leader has to resync
+    interval: 1m
+    input_series:
+      - {series: 'subagent_leader{job="subagent-operator", pod="a"}', values: 1x60}
+      - {series: 'subagent_leader{job="subagent-operator", pod="b"}', values: 0x60}
+      - {series: 'subagent_last_resync_timestamp_seconds{job="subagent-operator", pod="a"}', values: 0+60x30 1800x30}
+      - {series: 'subagent_last_resync_timestamp_seconds{job="subagent-operator", pod="b"}', values: 0x60}
+    alert_rule_test:
+      - {eval_time: 30m, alertname: SubagentResyncStale}
+      - eval_time: 55m
+        alertname: SubagentResyncStale
+        exp_alerts:
+          - exp_labels: {severity: warning, job: subagent-operator, pod: a}
+            exp_annotations:
+              summary: The leader has not compared its state with the API server for over 15 minutes.
+
+  - name: lasting reconcile errors alert, and one burst does not
+    interval: 1m
+    input_series:
+      - {series: 'subagent_reconcile_errors_total{job="subagent-operator", kind="run"}', values: 0+2x30}
+      - {series: 'subagent_reconcile_errors_total{job="subagent-operator", kind="profile"}', values: 0x16 50x13}
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: SubagentReconcileErrors
+        exp_alerts:
+          - exp_labels: {severity: warning, kind: run}
+            exp_annotations: {summary: Reconciling run has kept failing for 15 minutes.}
+
+  - name: a backlog alerts once it lasts
+    interval: 1m
+    input_series:
+      - {series: 'subagent_work_queue_depth{job="subagent-operator"}', values: 5000x2 0x2 200x20}
+    alert_rule_test:
+      - {eval_time: 12m, alertname: SubagentWorkBacklog}
+      - eval_time: 20m
+        alertname: SubagentWorkBacklog
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: The operator is more than 100 objects behind.}
+
+  - name: conflicts are normal, and throttling is not
+    interval: 1m
+    input_series:
+      - {series: 'subagent_api_requests_total{job="subagent-operator", code="200"}', values: 0+60x40}
+      - {series: 'subagent_api_requests_total{job="subagent-operator", code="409"}', values: 0+30x40}
+      - {series: 'subagent_api_requests_total{job="subagent-operator", code="429"}', values: 0x20 0+30x19}
+    alert_rule_test:
+      - {eval_time: 20m, alertname: SubagentApiErrors}
+      - eval_time: 38m
+        alertname: SubagentApiErrors
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: The API server throttles or fails over 5% of the operator's requests.}
+
+  - name: queued and starting runs are not blocked
+    interval: 1m
+    input_series:
+      - {series: 'subagent_runs{job="subagent-operator", namespace="a", phase="Pending", reason="Queued"}', values: 9x10}
+      - {series: 'subagent_runs{job="subagent-operator", namespace="a", phase="Pending", reason="Starting"}', values: 9x10}
+      - {series: 'subagent_runs{job="subagent-operator", namespace="a", phase="Pending", reason="SecretNotFound"}', values: 1x10}
+    alert_rule_test:
+      - eval_time: 8m
+        alertname: SubagentRunsBlocked
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: a, reason: SecretNotFound}
+            exp_annotations: {summary: "Runs in a cannot start: SecretNotFound."}
+
+  - name: failures alert when they are both many and most
+    interval: 1m
+    input_series:
+      - {series: 'subagent_runs_finished_total{job="subagent-operator", namespace="broken", phase="Failed"}', values: 0+1x30}
+      - {series: 'subagent_runs_finished_total{job="subagent-operator", namespace="idle", phase="Failed"}', values: 0x9 2x20}
+      - {series: 'subagent_runs_finished_total{job="subagent-operator", namespace="busy", phase="Failed"}', values: 0+1x30}
+      - {series: 'subagent_runs_finished_total{job="subagent-operator", namespace="busy", phase="Succeeded"}', values: 0+9x30}
+    alert_rule_test:
+      - eval_time: 30m
+        alertname: SubagentRunsFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: broken}
+            exp_annotations: {summary: Most runs in broken failed in the last 30 minutes.}
+
+  - name: a queue that empties now and then is draining
+    interval: 1m
+    input_series:
+      - {series: 'subagent_queued_runs{job="subagent-operator", namespace="a", profile="stuck"}', values: 3x70}
+      - {series: 'subagent_queued_runs{job="subagent-operator", namespace="a", profile="busy"}', values: 9x30 0 9x40}
+    alert_rule_test:
+      - eval_time: 65m
+        alertname: SubagentQueueNotDraining
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: a, profile: stuck}
+            exp_annotations: {summary: The queue of a/stuck has not been empty for an hour.}
+
+  - name: only a wanted pool can be empty
+    interval: 1m
+    input_series:
+      - {series: 'subagent_pool_sandboxes{job="subagent-operator", namespace="a", profile="empty", state="wanted"}', values: 2x20}
+      - {series: 'subagent_pool_sandboxes{job="subagent-operator", namespace="a", profile="empty", state="ready"}', values: 0x20}
+      - {series: 'subagent_pool_sandboxes{job="subagent-operator", namespace="a", profile="half", state="wanted"}', values: 2x20}
+      - {series: 'subagent_pool_sandboxes{job="subagent-operator", namespace="a", profile="half", state="ready"}', values: 1x20}
+      - {series: 'subagent_pool_sandboxes{job="subagent-operator", namespace="a", profile="none", state="wanted"}', values: 0x20}
+    alert_rule_test:
+      - eval_time: 18m
+        alertname: SubagentWarmPoolEmpty
+        exp_alerts:
+          - exp_labels: {severity: info, namespace: a, profile: empty}
+            exp_annotations: {summary: The warm pool of a/empty has been empty for 15 minutes.}
