@@ -28,7 +28,7 @@ class RunnerError(Exception):
 
 
 def sentence(text: str) -> str:
-    return text.rstrip(". ") + "."
+    return text if text.endswith((".", "?", "!")) else f"{text}."
 
 
 def network_hint(detail: str) -> str | None:

@@ -83,6 +83,11 @@ class ServersTried(Event):
 
 
 @dataclass
+class Asked(Event):
+    """The agent program wants to open a dialog, and would wait at it."""
+
+
+@dataclass
 class Quit(Event):
     """A person has exited the agent."""
 

@@ -1,21 +1,22 @@
-"""What the command line, the dashboard and git ask of a sandbox. Each writes its result to stdout."""
+"""What the command line and the dashboard ask of a sandbox. Each writes its result to stdout."""
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import json
 import os
-import stat
 import subprocess
 import sys
 import tarfile
+from collections import deque
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from subagent.runner import changes
 from subagent.runner.causes import RunnerError
 from subagent.runner.record import ANSWERS
-from subagent.wire import credentials, layout
+from subagent.wire import layout
 
 MAX_FILES = 5000
 _HIDDEN = (".git", layout.CLAIM_PRIVATE_DIR)
@@ -40,36 +41,29 @@ def diff() -> None:
 
 
 def files() -> None:
-    json.dump(list(itertools.islice(_regular_files(), MAX_FILES)), sys.stdout)
+    json.dump(list(itertools.islice(regular_files(_WORKSPACE), MAX_FILES)), sys.stdout)
 
 
 def archive(name: str) -> None:
-    """Members are named as by `tar -C dirname basename`, and links stay links."""
+    """One top-level entry, named as the path's last part. Links stay links."""
     path = Path(os.path.normpath(_WORKSPACE / name))
     if not os.path.lexists(path):
         raise RunnerError(f"There is no file or folder {path} in the sandbox.")
-    top = "." if path == _WORKSPACE else path.name
-    private = f"./{layout.CLAIM_PRIVATE_DIR}"
+    private = f"{_WORKSPACE.name}/{layout.CLAIM_PRIVATE_DIR}"
     with tarfile.open(fileobj=sys.stdout.buffer, mode="w|") as tar:
-        tar.add(path, top, filter=lambda member: None if member.name == private else member)
+        tar.add(path, path.name, filter=lambda member: None if member.name == private else member)
 
 
-def git_credential(slot: str, operation: str) -> None:
-    """A git credential helper, for a sandbox without the proxy."""
-    if operation == "get":
-        print("username={}\npassword={}".format(*credentials.git_login(slot)))
-
-
-def _regular_files() -> Iterator[dict[str, object]]:
-    for folder, folders, names in os.walk(_WORKSPACE):
-        folders[:] = sorted(name for name in folders if name not in _HIDDEN)
-        for path in sorted(Path(folder, name) for name in names):
-            try:
-                status = path.lstat()
-            except OSError:  # the agent may be at work
-                continue
-            if stat.S_ISREG(status.st_mode):
-                yield {"path": str(path.relative_to(_WORKSPACE)), "size": status.st_size}
+def regular_files(root: Path) -> Iterator[dict[str, object]]:
+    """Shallow files first, so that a cut list loses the depths of node_modules and not the sources."""
+    folders = deque([root])
+    while folders:
+        with contextlib.suppress(OSError):  # unreadable, or the agent has just removed it
+            for entry in sorted(os.scandir(folders.popleft()), key=lambda entry: entry.name):
+                if entry.is_file(follow_symlinks=False):
+                    yield {"path": os.path.relpath(entry, root), "size": entry.stat().st_size}
+                elif entry.is_dir(follow_symlinks=False) and entry.name not in _HIDDEN:
+                    folders.append(Path(entry))
 
 
 # By name and number of arguments.
@@ -78,5 +72,4 @@ COMMANDS: dict[tuple[str, int], Callable[..., None]] = {
     ("diff", 0): diff,
     ("files", 0): files,
     ("archive", 1): archive,
-    ("git-credential", 2): git_credential,
 }

@@ -19,7 +19,6 @@ def main(argv: list[str]) -> int:
 
     from subagent.runner import exports
     from subagent.runner.causes import RunnerError
-    from subagent.wire.credentials import CredentialError
 
     name, *arguments = argv or [""]
     command = exports.COMMANDS.get((name, len(arguments)))
@@ -29,7 +28,7 @@ def main(argv: list[str]) -> int:
     try:
         command(*arguments)
         sys.stdout.flush()
-    except (RunnerError, CredentialError, OSError) as error:
+    except (RunnerError, OSError) as error:
         print(error, file=sys.stderr)
         return 1
     return 0

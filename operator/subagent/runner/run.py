@@ -55,12 +55,16 @@ class Run:
     def prompted(self) -> bool:
         return self._prompted_at is not None
 
+    @property
+    def _attended(self) -> bool:
+        return self._report.taken_over and self._keyboards > 0
+
     def apply(self, event: events.Event, now: float) -> Verdict:
         if self.ending is None:
             self._on(event, now)
         if self.ending is not None:
             return Verdict(refusal=self.pointer_to_resume())
-        return Verdict(attended=self._report.taken_over and self._keyboards > 0)
+        return Verdict(attended=self._attended)
 
     def pointer_to_resume(self) -> str:
         return f"This run has ended. To go on: subagent resume --attach {self.start.run_name} PROMPT"
@@ -161,6 +165,11 @@ class Run:
         if self._keyboards:
             self._last_present = now
         self._keyboards = event.count
+
+    @_on.register(events.Asked)
+    def _asked(self, event: events.Asked, now: float) -> None:
+        if not self._attended:
+            self._write("Runner", "Declined a dialog, since nobody is there to answer it.")
 
     @_on.register(events.Quit)
     def _quit(self, event: events.Quit, now: float) -> None:

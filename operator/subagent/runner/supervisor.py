@@ -119,10 +119,14 @@ class Supervisor:
         start = run.start
         if self._problem:
             raise RunnerError(self._problem)
-        self._end_agent()  # an earlier run's, which is still at its prompt
-        variables = {**environment.trust_private_ca(), **environment.for_agent(os.environ, start.env)}
+        with self._lock:
+            if run.ending:
+                return
+            self._end_agent()  # an earlier run's, which is still at its prompt
+        variables = environment.trust_private_ca() | environment.for_agent(os.environ, start.env)
+        variables |= workspace.login(start)
         cli.keep_conversations(start)
-        workspace.prepare(start, {**os.environ, **variables})
+        workspace.prepare(start, variables)
         with self._lock:
             if run.ending:
                 return
@@ -140,7 +144,7 @@ class Supervisor:
             with self._lock:
                 if run.ending:
                     return
-                if not processes.is_alive(self._terminal.pane_pid):
+                if not self._terminal.is_running():
                     self._apply(run, self._explain_exit(run, oom_kills))
                 elif not run.prompted and time.monotonic() > launched_at + STARTUP_SECONDS:
                     cli.check_installed_version()
@@ -197,7 +201,6 @@ class Supervisor:
             processes.kill_descendants(spare=[self._terminal.server_pid])
         if launched and run.start.routes.git:
             self._git = changes.measure(Path(WORKSPACE))
-        self._publish()
         if launched:
             threading.Thread(target=self._show_end, args=[run], daemon=True).start()
 

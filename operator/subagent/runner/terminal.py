@@ -73,6 +73,9 @@ class Terminal:
         server, pane_pid, self._pane = result.output.split()
         self.server_pid, self.pane_pid, self._variables = int(server), int(pane_pid), set(environment)
 
+    def is_running(self) -> bool:
+        return processes.is_alive(self.server_pid) and processes.is_alive(self.pane_pid)
+
     def show_notice(self, notice: str) -> None:
         self._tmux("set-option", "-g", "@notice", notice)
 
@@ -82,6 +85,7 @@ class Terminal:
 
     def exit(self) -> Exit | None:
         """How the pane's process ended, or None if the pane itself is gone."""
+        self._tmux("run-shell", "true")  # tmux can miss the exit of a child until that of the next
         pane, *numbers = self._ask("#D:#{pane_dead_status}:#{pane_dead_signal}").split(":")
         return Exit(*(int(n) if n.isdigit() else None for n in numbers)) if pane == self._pane else None
 

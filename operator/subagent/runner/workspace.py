@@ -7,7 +7,6 @@ cleans or forces: where git would have to overwrite something, the run fails and
 from __future__ import annotations
 
 import os
-import shlex
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
@@ -15,12 +14,22 @@ from pathlib import Path
 from subagent.runner import causes, processes
 from subagent.runner.causes import RunnerError
 from subagent.runner.changes import BASE_REF
-from subagent.wire import layout
+from subagent.wire import credentials, layout
 from subagent.wire.commands import Start
 from subagent.wire.reasons import Reason
 
 _CONFIG = Path(layout.STATE_DIR, "gitconfig")
 _STAGING = ".subagent-clone"
+_LOGIN = ("GIT_REMOTE_USERNAME", "GIT_REMOTE_PASSWORD")
+_HELPER = '!f() {{ printf "username=%s\\npassword=%s\\n" "${}" "${}"; }}; f'.format(*_LOGIN)
+
+
+def login(start: Start) -> dict[str, str]:
+    """The variables that git's credential helper reads, where no proxy holds the token."""
+    remote = start.routes.git
+    if start.proxied or not (remote and remote.slot):
+        return {}
+    return dict(zip(_LOGIN, credentials.git_login(remote.slot)))
 
 
 def prepare(start: Start, environment: Mapping[str, str]) -> None:
@@ -52,8 +61,7 @@ def git_config(start: Start) -> str:
         through_proxy = layout.PROXY_URL + layout.PROXY_GIT_PATH
         sections[f"url {_quote(through_proxy)}"] = {"insteadOf": remote.url.rstrip("/")}
     elif remote and remote.slot:
-        helper = "!" + shlex.join([*layout.BUNDLE_COMMAND, "git-credential", remote.slot])
-        sections[f"credential {_quote(remote.url.rstrip('/'))}"] = {"helper": helper}
+        sections[f"credential {_quote(remote.url.rstrip('/'))}"] = {"helper": _HELPER}
     return "".join(
         f"[{section}]\n" + "".join(f"\t{key} = {_quote(value)}\n" for key, value in values.items())
         for section, values in sections.items()

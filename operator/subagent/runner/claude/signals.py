@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -16,7 +15,7 @@ _TELLING_INPUTS = ("command", "file_path", "pattern", "url", "query", "descripti
 _FAILED_ATTEMPT = re.compile(r"\[ERROR\] \"?API error \(attempt (\d+)/\d+\): (.*)")
 _FAILED_SERVER = re.compile(r'\[ERROR\] MCP server "([\w-]+)" (.*)')
 _STATUS = re.compile(r"(?:^|API Error: )(?:([45]\d\d) ?)+")
-_ERROR_MESSAGE = re.compile(r'"message": ?("(?:[^"\\]|\\.)*")')
+_ERROR_MESSAGE = re.compile(r'"message": ?"((?:[^"\\]|\\.)*)"')
 _STATUS_OF_KIND = {"authentication_failed": 401, "model_not_found": 404, "rate_limit": 429}
 _NOBODY_TO_ASK = "Nobody is there to approve this. Find a safer way, or say in your answer what is left."
 
@@ -37,7 +36,7 @@ def from_hook(hook: Json) -> events.Event | None:
     if name == "SessionEnd" and hook.get("reason") == "prompt_input_exit":
         return events.Quit()
     if name in ("PermissionRequest", "Elicitation"):
-        return events.Tick(idle_since=None)  # nothing has happened, but the reply needs a verdict
+        return events.Asked()
     return None
 
 
@@ -93,13 +92,19 @@ def failed_request(debug_line: str) -> events.RequestFailed | None:
 
 def failed_server(debug_line: str) -> tuple[str, str] | None:
     match = _FAILED_SERVER.search(debug_line)
-    return (match[1], match[2]) if match else None
+    return (match[1], _gist(match[2])) if match else None
 
 
 def _api_error(text: str) -> tuple[int | None, str]:
-    status, message = _STATUS.search(text), _ERROR_MESSAGE.search(text)
-    detail = text[status.end() :] if status else text.removeprefix("undefined ").removeprefix("API Error: ")
-    return (int(status[1]) if status else None), (json.loads(message[1]) if message else detail)
+    if status := _STATUS.search(text):
+        return int(status[1]), _gist(text[status.end() :])
+    return None, _gist(text.removeprefix("undefined ").removeprefix("API Error: "))
+
+
+def _gist(text: str) -> str:
+    """The message of a JSON error in the text, or else the text."""
+    message = _ERROR_MESSAGE.search(text)
+    return re.sub(r'\\(["\\/])', r"\1", message[1]).replace("\\n", " ") if message else text
 
 
 def _describe(tool: str, arguments: Json) -> str:
