@@ -1,5 +1,6 @@
 """What may go out, and with which credential."""
 
+import contextlib
 import os
 import socket
 import subprocess
@@ -10,6 +11,7 @@ from hack.scripted import Scripted
 from hack.scripted.git import ENVIRONMENT
 from hack.scripted.server import serving
 from subagent.proxy import forwarding
+from subagent.proxy.server import MAX_OPEN_REQUESTS
 from subagent.wire.commands import Upstream
 
 
@@ -128,6 +130,16 @@ def test_an_oversized_model_request_is_told_the_limit(proxy, upstream, monkeypat
     proxy.arm(upstream().url)
     answer = proxy.call("POST", "/v1/messages", b" " * 2**23)
     assert (answer.status, "1 MiB" in answer.message) == (413, True)
+
+
+def test_too_many_open_requests_are_told_to_retry(proxy, upstream):
+    proxy.arm(upstream().url)
+    with contextlib.ExitStack() as others:
+        for _ in range(MAX_OPEN_REQUESTS):
+            others.enter_context(proxy.server.place())
+        answer = proxy.ask()
+    assert (answer.status, answer.headers["x-should-retry"]) == (429, "true")
+    assert proxy.ask().status == 200
 
 
 def test_git_clones_and_pushes_without_the_token_and_hears_why_a_wrong_one_fails(proxy, tmp_path):
