@@ -52,7 +52,7 @@ def start(cluster: Cluster) -> None:
     cluster.install()
     if not cluster.running():
         cluster.stop()
-        _require_free_ports()
+        require_free_ports()
         say("Starting Kubernetes")
         cluster.start()
     _write_kubeconfig(cluster)
@@ -129,7 +129,7 @@ def _answers(port: int) -> bool:
     return True
 
 
-def _require_free_ports() -> None:
+def require_free_ports() -> None:
     for port in (settings.API_PORT, *settings.NODE_PORTS):
         try:
             socket.create_server(("127.0.0.1", port)).close()

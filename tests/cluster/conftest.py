@@ -147,3 +147,10 @@ def scratch(unserved):
     """A Space in a new namespace with its own `.operator` process, which the test may kill."""
     unserved.operator.start()
     return unserved
+
+
+@pytest.fixture(scope="module")
+def idle(tmp_path_factory):
+    """A Space in a namespace that no operator serves, for a whole module."""
+    with _scratch_namespace(tmp_path_factory.mktemp("operator")) as space:
+        yield space

@@ -60,7 +60,9 @@ class Kubectl:
         return attempt("kubectl", f"--namespace={self.namespace}", *arguments, stdin=stdin)
 
     def create(self, manifest, *options):
-        return json.loads(self("create", "--filename=-", "-ojson", *options, stdin=json.dumps(manifest)))
+        return json.loads(
+            self("create", "--filename=-", "-ojson", *options, stdin=json.dumps(manifest, ensure_ascii=False))
+        )
 
     def patch(self, kind, name, changes, *options):
         self(
