@@ -19,7 +19,7 @@ from hack.cluster import Cluster, has_image
 from hack.images import OPERATOR, SANDBOX, Image
 from hack.model import Model
 from hack.scripted import KEY
-from hack.shell import Failure, attempt, run, say, wait_until
+from hack.shell import Failure, attempt, run, say, succeeds, wait_until
 
 IN_SYSTEM = ("--namespace", settings.SYSTEM_NAMESPACE)
 FRONT_ENDS = {"gateway": settings.GATEWAY_PORT, "dashboard": settings.DASHBOARD_PORT}
@@ -103,15 +103,26 @@ def deploy(cluster: Cluster, model_url: str) -> None:
 
 def _await_rollout() -> None:
     for name in ("operator", *FRONT_ENDS):
-        deployment = f"deployment/{settings.RELEASE}-{name}"
-        if attempt("kubectl", "rollout", "status", "--timeout=3m", *IN_SYSTEM, deployment).returncode:
-            pods = run("kubectl", "get", "pods", *IN_SYSTEM)
-            logs = attempt(
-                "kubectl", "logs", "--tail=20", *IN_SYSTEM, f"-lapp.kubernetes.io/component={name}"
-            )
-            raise Failure(f"the {name} did not become ready:\n{pods}\n{logs.stdout}")
+        wait_until(
+            f"the {name}'s pods in {settings.SYSTEM_NAMESPACE}", partial(_rolled_out, name), seconds=300
+        )
     for name, port in FRONT_ENDS.items():
         wait_until(f"the {name} on port {port}", partial(_answers, port))
+
+
+def _rolled_out(component: str) -> bool:
+    """Fails at once, with its log, if the new image keeps crashing."""
+    deployment = f"deployment/{settings.RELEASE}-{component}"
+    if succeeds("kubectl", "rollout", "status", "--timeout=5s", *IN_SYSTEM, deployment):
+        return True
+    pods = run("kubectl", "get", "pods", *IN_SYSTEM, f"-lapp.kubernetes.io/component={component}", "-ojson")
+    for pod in json.loads(pods)["items"]:
+        is_new = pod["spec"]["containers"][0]["image"] == OPERATOR.reference
+        for status in pod["status"].get("containerStatuses", []):
+            if is_new and status["restartCount"] >= 2 and not status["ready"]:
+                log = attempt("kubectl", "logs", "--tail=20", *IN_SYSTEM, pod["metadata"]["name"]).stdout
+                raise Failure(f"the {component} keeps crashing:\n{log}")
+    return False
 
 
 def _forget_interrupted_release() -> None:

@@ -26,7 +26,8 @@ RUN --mount=type=secret,id=ca-bundle \
     if [ -s /run/secrets/ca-bundle ]; then export PIP_CERT=/run/secrets/ca-bundle; fi; \
     pip install --no-cache-dir --require-hashes -r /opt/venv/requirements.txt \
     && pip uninstall --yes pip setuptools
-ENV PYTHONUNBUFFERED=1
+# Kopf asks for the user's name, and a pod may run under any id.
+ENV PYTHONUNBUFFERED=1 USER=subagent
 USER 65532:65532
 ENTRYPOINT ["subagent"]
 # Last, so that a change of the source rebuilds only this layer. pip has compiled its bytecode.
