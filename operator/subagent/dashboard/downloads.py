@@ -5,6 +5,7 @@ import io
 import logging
 import tarfile
 from collections.abc import AsyncGenerator, AsyncIterator
+from http import HTTPStatus
 from pathlib import PurePosixPath
 from urllib.parse import quote
 
@@ -12,7 +13,8 @@ from aiohttp import web
 
 from subagent.client.sandbox import SandboxError
 from subagent.dashboard.context import MAX_READ_BYTES, SERVICES, Visit
-from subagent.dashboard.problems import EXPECTED
+from subagent.dashboard.problems import EXPECTED, Problem
+from subagent.wire.layout import CLAIM_PRIVATE_DIR
 
 log = logging.getLogger(__name__)
 
@@ -28,14 +30,14 @@ async def patch(request: web.Request) -> web.Response:
 
 
 async def archive(request: web.Request) -> web.StreamResponse:
-    visit, path = await Visit.of(request), request.query.get("path") or "."
+    visit, path = await Visit.of(request), _workspace_path(request)
     name = f"{PurePosixPath(path).name or visit.run.name}.tar"
     with request.app[SERVICES].reads.hold(visit.run.uid):
         return await _send(request, name, visit.sandbox.archive(path))
 
 
 async def file(request: web.Request) -> web.StreamResponse:
-    visit, path = await Visit.of(request), request.query.get("path") or "."
+    visit, path = await Visit.of(request), _workspace_path(request)
     with request.app[SERVICES].reads.hold(visit.run.uid):
         async with contextlib.aclosing(visit.sandbox.archive(path)) as tar:
             return await _send(request, PurePosixPath(path).name, first_file(tar))
@@ -61,6 +63,14 @@ async def first_file(tar: AsyncIterator[bytes]) -> AsyncGenerator[bytes]:
         if not (chunk := await anext(tar, b"")):
             raise SandboxError("The sandbox sent only part of the file: try again.")
     yield chunk[:remaining]
+
+
+def _workspace_path(request: web.Request) -> str:
+    """The rest of the sandbox holds its environment and conversations, which a link must not open."""
+    path = PurePosixPath(request.query.get("path", ""))
+    if path.is_absolute() or {"..", CLAIM_PRIVATE_DIR} & set(path.parts) or "\0" in str(path):
+        raise Problem(HTTPStatus.BAD_REQUEST, "Outside the workspace", "Choose a path from the Files page.")
+    return str(path)
 
 
 async def _send(request: web.Request, name: str, content: AsyncGenerator[bytes]) -> web.StreamResponse:

@@ -24,8 +24,10 @@ def _fit_into_page(state: StateCore) -> None:
         if style := block.attrs.pop("style", None):  # a column's alignment; the policy forbids inline styles
             block.attrs["class"] = str(style).replace("text-align:", "align-")
         for token in block.children or []:
-            if token.type == "link_open":
+            if token.type == "link_open" and token.attrs["href"]:
                 token.attrs |= {"rel": "noopener noreferrer", "target": "_blank"}
+            elif token.type == "link_open":
+                token.attrs = {}  # an empty address is never validated, and would mean this page
 
 
 _MARKDOWN = _Markdown("js-default", {"html": False, "breaks": True}).disable("image")

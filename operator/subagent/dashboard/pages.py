@@ -10,6 +10,7 @@ from subagent.dashboard.context import MAX_READ_BYTES, SERVICES, Visit
 from subagent.dashboard.problems import EXPECTED, LoginNeeded, problem_of
 from subagent.dashboard.rendering import TERMINAL_POLICY, page
 from subagent.dashboard.views import Overview
+from subagent.runner.exports import MAX_FILES
 
 log = logging.getLogger(__name__)
 
@@ -64,11 +65,12 @@ async def files(request: web.Request) -> web.Response:
     visit, folder = await Visit.of(request), request.query.get("path", "").strip("/")
     try:
         with request.app[SERVICES].reads.hold(visit.run.uid):
-            entries = listing.entries(await visit.sandbox.files(limit=MAX_READ_BYTES), folder)
+            found = await visit.sandbox.files(limit=MAX_READ_BYTES)
     except EXPECTED as error:
         return _tab_without_content(request, visit, "files", error)
-    shown = entries[: listing.MAX_ENTRIES]
-    return _tab(request, visit, "files", folder=folder, entries=shown, matches=len(entries))
+    entries = listing.entries(found, folder)
+    is_cut = len(found) >= MAX_FILES or len(entries) > listing.MAX_ENTRIES
+    return _tab(request, visit, "files", folder=folder, entries=entries[: listing.MAX_ENTRIES], is_cut=is_cut)
 
 
 async def kill(request: web.Request) -> web.Response:

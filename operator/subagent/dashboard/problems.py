@@ -3,10 +3,8 @@
 from http import HTTPStatus
 
 from subagent.client import AccessDenied, ClusterUnavailable, RunNotFound, SubagentError
-from subagent.client.errors import explain
 from subagent.client.links import ExpiredLink, InvalidLink
 from subagent.client.sandbox import NoSandbox, SandboxError
-from subagent.kube.errors import KubeError
 
 
 class Problem(Exception):
@@ -21,7 +19,7 @@ class LoginNeeded(Problem):
         super().__init__(HTTPStatus.UNAUTHORIZED, "Log in", message)
 
 
-EXPECTED = (Problem, SubagentError, KubeError)
+EXPECTED = (Problem, SubagentError)
 
 _KINDS: list[tuple[type[Exception], HTTPStatus, str]] = [
     (ExpiredLink, HTTPStatus.FORBIDDEN, "Expired link"),
@@ -38,8 +36,6 @@ def problem_of(error: Exception) -> Problem:
     """Word one of the EXPECTED errors."""
     if isinstance(error, Problem):
         return error
-    if isinstance(error, KubeError) and not isinstance(error, SandboxError):
-        error = explain(error)
     for kind, status, title in _KINDS:
         if isinstance(error, kind):
             return Problem(status, title, str(error))

@@ -12,10 +12,10 @@ from typing import Any
 from aiohttp import WSCloseCode, web
 
 from subagent.client import ClusterUnavailable
+from subagent.client.sandbox import ConnectionLost
 from subagent.dashboard.access import GRANT
 from subagent.dashboard.context import SERVICES
 from subagent.dashboard.problems import EXPECTED, problem_of
-from subagent.kube.errors import Unreachable
 
 MAX_MESSAGE_BYTES = 64 * 1024
 _HEARTBEAT_SECONDS = 20  # finds dead browsers, and keeps proxies from closing a quiet socket
@@ -45,7 +45,7 @@ async def opened(request: web.Request, socket: web.WebSocketResponse) -> AsyncIt
         reason = "This link has expired." if grant.link else "Your login has expired: reload the page."
     except Ended as ended:
         reason = str(ended)
-    except (ConnectionError, ClusterUnavailable, Unreachable):
+    except (ConnectionError, ClusterUnavailable, ConnectionLost):
         pass  # the browser has gone, or should try again
     except EXPECTED as error:
         reason = str(problem_of(error))

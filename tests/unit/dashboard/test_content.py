@@ -7,10 +7,11 @@ from html.parser import HTMLParser
 
 import aiohttp
 import pytest
-from hypothesis import given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from subagent.dashboard import markup
+from subagent.runner.exports import MAX_FILES
 
 MARKUP = '"><script>alert(1)</script><img src=x>'
 BASE = "/runs/agents/first"
@@ -57,12 +58,14 @@ PIECES = ["[a](", "![a](", "[a]: ", "[a]", "<", ">", ")", "\n\n", "```", "# ", '
 ADDRESSES = ["javascript:x", "JaVa&#83;cript:x", "data:image/png,x", "//x", "/logout", "https://x/y.png"]
 
 
+@settings(deadline=None, derandomize=True, database=None)
+@example("[a]()")
 @given(st.lists(st.sampled_from(PIECES + ADDRESSES)).map("".join))
 def test_markdown_runs_nothing_loads_nothing_and_links_only_outward(text):
     for tag, attributes in elements(markup.markdown(text)):
         assert tag in {"p", "a", "br", "pre", "code", "h3", "h4", "h5", "h6", "blockquote"}
         assert set(attributes) <= {"href", "rel", "target", "title", "class"}
-        if tag == "a":
+        if "href" in attributes:
             assert attributes["href"].startswith("https://") and "noreferrer" in attributes["rel"]
 
 
@@ -118,9 +121,21 @@ async def test_half_a_file_does_not_pass_for_a_whole_one(user, cluster):
         await (await user.get(f"{BASE}/files/download?path=a")).read()
 
 
+@pytest.mark.parametrize("path", ["/home/agent", "a/../../home", ".subagent", "./.subagent/a", "a\0"])
+async def test_only_the_workspace_can_be_downloaded(stranger, cluster, link, path):
+    for route in ("download", "archive"):
+        assert (await stranger.get(f"{link()}/files/{route}", params={"path": path})).status == 400
+    assert not cluster.commands
+
+
+async def test_a_list_of_files_that_was_cut_says_so(user, cluster):
+    cluster.outputs["files"] = json.dumps([{"path": f"a/{n}", "size": 1} for n in range(MAX_FILES)]).encode()
+    assert "too many files" in await (await user.get(f"{BASE}/files")).text()
+
+
 async def test_an_oversized_diff_is_refused(user, cluster):
     cluster.outputs["diff"] = b"x" * 9 * 2**20
-    assert "larger than 8 MiB" in await (await user.get(f"{BASE}/changes")).text()
+    assert "8 MiB" in await (await user.get(f"{BASE}/changes")).text()
 
 
 async def test_files_are_shown_a_folder_at_a_time(user, cluster):

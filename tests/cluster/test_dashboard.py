@@ -1,0 +1,265 @@
+"""The dashboard in headless Chromium: as `subagent dashboard` serves it, and as the chart deploys it."""
+
+import asyncio
+import dataclasses
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tarfile
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx2
+import mcp
+import pytest
+from mcp.client.streamable_http import streamable_http_client
+from playwright.sync_api import expect, sync_playwright
+
+from hack import settings
+from hack.scripted import Bash, Hold, Say
+from subagent.api.status import ConditionType
+from subagent.client.links import KEY_VARIABLE, Link, LinkSigner
+from tests.cluster.harness import Space, eventually
+from tests.cluster.harness.operator import ChartOperator
+from tests.cluster.harness.waiting import CEILING_SECONDS
+
+LINK_KEY = "made-up-key-for-links"
+ONLY_LOOPBACK = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-sync",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
+SUMMARY = (
+    "## Report\n\n**All good.** <script>document.title = 'ran'</script> ![plot](https://img.invalid/a.png)"
+)
+
+# Goes round the page's own script, which sends no keys while it watches. The resize shows when the server
+# has dealt with the keys before it.
+TYPE_ON_A_WATCHING_SOCKET = """text => new Promise(resolve => {
+    const socket = window.watching = new WebSocket(document.getElementById("terminal").dataset.socket);
+    socket.addEventListener("message", () => {
+        socket.send(new TextEncoder().encode(text));
+        socket.send(JSON.stringify({columns: 77, rows: 21}));
+        resolve();
+    }, {once: true});
+})"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium")
+    assert chromium, "the browser tests need `chromium` on PATH"
+    expect.set_options(timeout=CEILING_SECONDS * 1000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=ONLY_LOOPBACK)
+
+
+@pytest.fixture
+def page(browser):
+    """A page with no login. It fails the test if a script throws, or anything is asked of another host."""
+    faults = []
+
+    def check_host(request):
+        if not request.url.startswith("http://127.0.0.1:"):
+            faults.append(request.url)
+
+    with browser.new_context(viewport={"width": 1200, "height": 800}) as context:
+        context.set_default_timeout(CEILING_SECONDS * 1000)
+        page = context.new_page()
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
+        page.on("request", check_host)
+        yield page
+    assert not faults
+
+
+@pytest.fixture(scope="module")
+def login_url(served):
+    """Starts `subagent dashboard`, and gives the address that it prints."""
+    command = [sys.executable, "-m", "subagent", "dashboard", "--port=0", f"--namespace={served[0]}"]
+    environment = os.environ | {KEY_VARIABLE: LINK_KEY}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as process:
+        try:
+            yield process.stdout.readline().split()[-1]
+        finally:
+            process.terminate()
+    assert process.returncode == 0
+
+
+@pytest.fixture
+def behind_the_gateway():
+    space = Space(settings.NAMESPACE, ChartOperator())
+    yield space
+    space.close()
+
+
+def open_tab(page, name):
+    page.get_by_role("navigation", name="This run").get_by_role("link", name=name).click()
+
+
+def download(page, name):
+    with page.expect_download() as started:
+        page.get_by_role("link", name=name).click()
+    return started.value
+
+
+def kill(page):
+    page.get_by_role("button", name="Kill", exact=True).click()
+    page.get_by_role("button", name="Kill the run").click()
+    expect(page.locator("#heading .phase")).to_have_text("Cancelled")
+
+
+def tmux(run, command, field):
+    return run.exec(f"tmux {command} '#{{{field}}}'").split()
+
+
+def delegate(front_ends, **arguments):
+    """Calls the gateway's `sub_agent`, in a thread because Playwright has this one's event loop."""
+
+    async def call():
+        headers = {"Authorization": f"Bearer {front_ends['SUBAGENT_MCP_TOKEN']}"}
+        async with (
+            httpx2.AsyncClient(headers=headers, timeout=CEILING_SECONDS) as http,
+            mcp.Client(streamable_http_client(front_ends["SUBAGENT_MCP_URL"], http_client=http)) as client,
+        ):
+            return await client.call_tool("sub_agent", arguments)
+
+    with ThreadPoolExecutor() as pool:
+        return pool.submit(asyncio.run, call()).result()
+
+
+def test_a_person_watches_a_run_takes_it_over_and_kills_another(page, login_url, agents, scripted):
+    page.goto(login_url)
+    expect(page.locator("#connection")).to_have_text("Live")
+    script = scripted.script(Bash("echo marker-$((6 * 7))"), Hold(), Say("Never said."))
+    steering = scripted.script(Say("Changed course."))
+    watched = agents.run(f"Work. {script.marker}")
+    doomed = agents.run(f"Dawdle. {scripted.script(Hold()).marker}", timeoutSeconds=1)
+
+    # Both appear with no reload, and the one past its timeout stands out.
+    row, late_row = (page.get_by_role("row").filter(has_text=run.name) for run in (watched, doomed))
+    expect(row).to_contain_text("Running")
+    expect(late_row).to_contain_text("still working")
+    page.keyboard.type(f"/{watched.name}")
+    expect(late_row).to_have_count(0)
+    row.get_by_role("link").press("Enter")
+    expect(page.locator("#timeline")).to_contain_text("echo marker-")
+    script.wait(lambda stats: stats.waiting)
+    assert tmux(watched, "list-clients -F", "client_name") == []
+
+    # The terminal is live, and follows the window.
+    open_tab(page, "Terminal")
+    screen = page.locator(".xterm-rows")
+    expect(screen).to_contain_text(script.marker)
+    expect(page.locator("#mode")).to_have_text("Read-only")
+    [wide] = tmux(watched, "display -p -t agent", "window_width")
+    page.set_viewport_size({"width": 900, "height": 800})
+    eventually(lambda: int(tmux(watched, "display -p -t agent", "window_width")[0]) < int(wide), "a resize")
+
+    # Read-only holds for the keyboard, and for a client that sends keys anyway.
+    page.locator(".xterm-screen").click()
+    page.keyboard.type("unheard\n")
+    page.evaluate(TYPE_ON_A_WATCHING_SOCKET, "unheard\r")
+    eventually(lambda: "77" in tmux(watched, "list-clients -F", "client_width"), "the second socket")
+    page.evaluate("watching.close()")
+    assert not watched.status.holds(ConditionType.TAKEN_OVER)
+
+    page.get_by_role("button", name="Take over").click()
+    expect(page.locator("#mode")).to_have_text("In control")
+    expect(screen).to_contain_text(script.marker)
+    words = f"Use the café schema. {steering.marker}"
+    page.keyboard.type(words)
+    expect(screen).to_contain_text(steering.marker)
+    page.keyboard.press("Enter")
+    expect(page.locator("#heading")).to_contain_text("Taken over")
+    script.release()
+    expect(screen).to_contain_text("Changed course.")
+    heard = str(steering.requests()[-1].json["messages"])
+    assert words in heard and "unheard" not in heard
+
+    # Leaving ends the run, though the page goes on watching.
+    page.keyboard.press("F6")
+    page.keyboard.press("Enter")
+    expect(page.locator("#mode")).to_have_text("Finished")
+    assert watched.succeeded().summary == "Changed course."
+
+    page.get_by_role("link", name="Sub-agents").click()
+    eventually(lambda: not tmux(watched, "list-clients -F", "client_name"), "the terminal to detach")
+    late_row.get_by_role("link").click()
+    kill(page)
+    assert doomed.status.reason == "Cancelled"
+
+
+def test_a_link_gives_one_runs_work_and_nothing_else(page, login_url, agents, scripted):
+    repository = scripted.repository({"notes.txt": "old line\n"})
+    work = "echo '<b>new line</b>' > notes.txt; mkdir out; echo '<script>1</script>' > out/résumé.html"
+    script = scripted.script(Bash(work), Say(SUMMARY))
+    run = agents.run(f"<i>Report.</i> {script.marker}", workspace={"git": {"url": repository.url}})
+    other = agents.run("Wait.", profile="no-such-profile")
+    home, signer = login_url.partition("/login")[0], LinkSigner(LINK_KEY)
+    link = Link.to(run.get(), may_control=False)
+
+    page.goto(signer.url(home, link))
+    summary = page.locator("#summary")
+    expect(summary.get_by_role("heading", name="Report")).to_be_visible()
+    expect(summary).to_contain_text("<script>document.title = 'ran'</script>")
+    expect(page.locator("#prompt")).to_contain_text("<i>Report.</i>")
+    assert summary.locator("script, img").count() == 0 and page.title().startswith(run.name)
+
+    open_tab(page, "Changes")
+    expect(page.locator(".removed")).to_have_text("-old line")
+    assert "+<b>new line</b>" in download(page, "Download the patch").path().read_text()
+    open_tab(page, "Files")
+    with tarfile.open(download(page, "Download as .tar").path()) as archive:
+        assert archive.extractfile("workspace/notes.txt").read() == b"<b>new line</b>\n"
+    page.get_by_role("link", name="out/").click()
+    file = download(page, "résumé.html")
+    assert (file.suggested_filename, file.path().read_text()) == ("résumé.html", "<script>1</script>\n")
+
+    for address, status, heading in [
+        (home, 401, "Log in"),
+        (f"{home}/runs/{agents.namespace}/{other.name}", 401, "Log in"),
+        (signer.url(home, dataclasses.replace(link, name=other.name)), 404, "No such run"),
+        (signer.url(home, dataclasses.replace(link, expires=1)), 403, "Expired link"),
+    ]:
+        assert page.goto(address).status == status
+        expect(page.get_by_role("heading")).to_have_text(heading)
+
+    page.goto(login_url)
+    kill_url = f"{home}/runs/{agents.namespace}/{other.name}/kill"
+    assert page.request.post(kill_url, headers={"Origin": "https://other.invalid"}).status == 403
+    assert (
+        page.request.post(f"{signer.url(home, Link.to(other.get(), may_control=False))}/kill").status == 403
+    )
+    assert not other.get().spec.cancel
+
+
+def test_a_chat_user_follows_the_gateways_link_to_the_charts_dashboard(
+    page, front_ends, behind_the_gateway, scripted
+):
+    script = scripted.script(Bash("echo draft > draft.txt"), Hold())
+    answer = delegate(front_ends, task=f"Draft. {script.marker}", description="A draft", timeout_seconds=1)
+    run = behind_the_gateway.adopt(answer.structured_content["run"])
+    [link] = re.findall(r"http\S+/link/\S+", answer.content[0].text)
+
+    page.goto(link)
+    open_tab(page, "Terminal")
+    expect(page.locator(".xterm-rows")).to_contain_text(script.marker)
+    script.wait(lambda stats: stats.waiting)
+    page.get_by_role("button", name="Take over").click()
+    expect(page.locator("#mode")).to_have_text("In control")
+    page.keyboard.type("typed through a link")
+    expect(page.locator(".xterm-rows")).to_contain_text("typed through a link")
+    open_tab(page, "Files")
+    assert download(page, "draft.txt").path().read_text() == "draft\n"
+    kill(page)
+
+    assert page.goto(front_ends["SUBAGENT_DASHBOARD_URL"]).status == 401
+    page.get_by_label("Token").fill(front_ends["SUBAGENT_DASHBOARD_TOKEN"])
+    page.get_by_role("button", name="Log in").click()
+    expect(page.locator("#connection")).to_have_text("Live")
+    expect(page.get_by_role("row").filter(has_text=run.name)).to_contain_text("Cancelled")
