@@ -16,7 +16,7 @@ NETWORK_HINT = (
 )
 IMAGE_CURE = "Set the profile's image to one with claude, tmux, git, bash and python3."
 
-_UNREACHABLE = re.compile(r"connect|resolve|timed out|timeout|ENOTFOUND|reach", re.IGNORECASE)
+_UNREACHABLE = re.compile(r"\bconnect|not resolve|timed out|ENOTFOUND|unreachable", re.IGNORECASE)
 
 
 class RunnerError(Exception):
@@ -31,12 +31,18 @@ def sentence(text: str) -> str:
     return text if text.endswith((".", "?", "!")) else f"{text}."
 
 
+def is_unreachable(detail: str) -> bool:
+    return _UNREACHABLE.search(detail) is not None
+
+
 def network_hint(detail: str) -> str | None:
     """The hint, for an error that reads like a failed connection and does not carry it yet."""
-    return NETWORK_HINT if _UNREACHABLE.search(detail) and "NetworkPolicy" not in detail else None
+    return NETWORK_HINT if is_unreachable(detail) and "NetworkPolicy" not in detail else None
 
 
 def model_error(start: Start, status: int | None, detail: str) -> str:
+    if "NetworkPolicy" in detail:  # the proxy could not connect, and has said so in full
+        return sentence(detail)
     if status in KEY_REFUSED:
         cure = "Check the key in the Secret that credentialsSecretRef names, and that it may use this model."
     elif status == 404:

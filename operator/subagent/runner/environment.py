@@ -16,12 +16,8 @@ _TRUST_STORE = Path(STATE_DIR, "ca-bundle.crt")
 _TRUST_VARIABLES = ("SSL_CERT_FILE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 
 
-def without_ours(container: Mapping[str, str]) -> dict[str, str]:
-    return {name: value for name, value in container.items() if not name.startswith(_OWN_PREFIX)}
-
-
 def for_agent(container: Mapping[str, str], literal: Mapping[str, str]) -> dict[str, str]:
-    environment = without_ours(container)
+    environment = {name: value for name, value in container.items() if not name.startswith(_OWN_PREFIX)}
     for wrapped, value in container.items():
         name = wrapped.removeprefix(ENV_FROM_PREFIX)
         if name and name != wrapped and not is_reserved(name):

@@ -8,26 +8,32 @@ import threading
 from typing import NoReturn
 
 from subagent.runner import processes
+from subagent.runner.presence import PROBE_SECONDS
 from subagent.runner.supervisor import Supervisor
 from subagent.runner.terminal import CLIENTS_CHANGED
 
 _SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGCHLD, CLIENTS_CHANGED}
-_RECOUNT_SECONDS = 15  # only while somebody is attached, in case tmux misses a departure
 
 
 def serve() -> NoReturn:
     signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)  # before any thread starts, so that all inherit it
     supervisor = Supervisor()
     supervisor.open()
+    clients_changed = threading.Event()
+    threading.Thread(target=_count_clients, args=[supervisor, clients_changed], daemon=True).start()
     while True:
-        if supervisor.attached:
-            received = signal.sigtimedwait(_SIGNALS, _RECOUNT_SECONDS)
-        else:
-            received = signal.sigwaitinfo(_SIGNALS)
-        if received is None or received.si_signo == CLIENTS_CHANGED:
-            threading.Thread(target=supervisor.count_clients, daemon=True).start()
+        received = signal.sigwaitinfo(_SIGNALS)
+        if received.si_signo == CLIENTS_CHANGED:
+            clients_changed.set()
         elif received.si_signo == signal.SIGCHLD:
             processes.reap_orphans()
         elif received.si_pid == 0:  # from outside the container, and so not the agent's `pkill python3`
             supervisor.record.close()
             os._exit(0)
+
+
+def _count_clients(supervisor: Supervisor, changed: threading.Event) -> None:
+    while True:
+        changed.wait(PROBE_SECONDS if supervisor.attached else None)
+        changed.clear()
+        supervisor.count_clients()

@@ -80,6 +80,15 @@ def is_alive(pid: int) -> bool:
     return process is not None and not process.dead
 
 
+def on_runtime_terminal(pid: int) -> bool:
+    """Whether the leader of the process's session came in by exec, and so got its terminal from there."""
+    try:
+        leader = _read(os.getsid(pid))
+    except OSError:
+        return False
+    return leader is not None and leader.parent == 0
+
+
 def terminate(pid: int, patience: float) -> None:
     """Ask a process to exit, and kill it if it has not after `patience` seconds."""
     give_up = time.monotonic() + patience

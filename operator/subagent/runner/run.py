@@ -142,7 +142,7 @@ class Run:
             return
         if self._result is None:
             what = f"HTTP {event.status}" if event.status else "no answer"
-            hint = " (is it the NetworkPolicy?)" if causes.network_hint(event.detail) else ""
+            hint = " (is it the NetworkPolicy?)" if causes.is_unreachable(event.detail) else ""
             text = f"Retrying the model after {what}{hint}, attempt {event.attempt}: {event.detail}"
             self._report.activity = self._note(text, now)
             self._write("Model", text, DETAIL_BYTES)

@@ -19,9 +19,10 @@ from subagent.runner.causes import RunnerError
 from subagent.runner.claude import cli
 from subagent.runner.claude.observer import Observer
 from subagent.runner.events import Ending, Verdict
+from subagent.runner.presence import Audience, Presence
 from subagent.runner.record import Record
 from subagent.runner.run import DETAIL_BYTES, Run
-from subagent.runner.terminal import Clients, Terminal
+from subagent.runner.terminal import Terminal
 from subagent.runner.text import Cleaner, secrets_in
 from subagent.wire.channel import Channel
 from subagent.wire.commands import Command, SetDeadline, Start, Stop
@@ -42,22 +43,22 @@ class Supervisor:
     def __init__(self) -> None:
         self.record = Record()
         self._lock = threading.RLock()
-        self._counting = threading.Lock()
         self._channel = Channel(self._obey)
-        self._terminal = Terminal(environment.without_ours(os.environ))
+        self._terminal = Terminal()
+        self._presence = Presence(self._terminal)
         self._observer = Observer()
         self._problem = _missing_programs()
         self._seen: set[str] = set()
         self._deadlines: dict[str, int] = {}  # a SetDeadline may overtake its Start
         self._run: Run | None = None
-        self._clients = Clients()
+        self._audience = Audience()
         self._git: GitState | None = None
         self._git_stale = False
         self._published: RunnerReport | None = None
 
     @property
     def attached(self) -> bool:
-        return self._clients.attached > 0
+        return self._audience.attached > 0
 
     def open(self) -> None:
         if self._problem:
@@ -66,13 +67,12 @@ class Supervisor:
         self._channel.open()
 
     def count_clients(self) -> None:
-        with self._counting:
-            clients = self._terminal.clients()
-            with self._lock:
-                self._clients = clients
-                if self._run:
-                    self._apply(self._run, events.Keyboards(clients.keyboards))
-                self._publish()
+        audience = self._presence.count()
+        with self._lock:
+            self._audience = audience
+            if self._run:
+                self._apply(self._run, events.Keyboards(audience.keyboards))
+            self._publish()
 
     def _obey(self, command: Command) -> None:
         with self._lock:
@@ -98,7 +98,7 @@ class Supervisor:
         run.deadline_seconds = self._deadlines.get(start.run_uid, start.deadline_seconds)
         self._git = None
         self.record.log(f"Run: {start.run_name}" + (", resuming the conversation" if start.resume else ""))
-        self._apply(run, events.Keyboards(self._clients.keyboards))
+        self._apply(run, events.Keyboards(self._audience.keyboards))
         threading.Thread(target=self._conduct, args=[run], daemon=True).start()
 
     def _conduct(self, run: Run) -> None:
@@ -147,7 +147,7 @@ class Supervisor:
                 if not self._terminal.is_running():
                     self._apply(run, self._explain_exit(run, oom_kills))
                 elif not run.prompted and time.monotonic() > launched_at + STARTUP_SECONDS:
-                    cli.check_installed_version()
+                    cli.check_installed_version(self._terminal.environment)
                     raise RunnerError(
                         f"Claude Code did not take the prompt in {STARTUP_SECONDS} s. Check the image's "
                         f"managed settings. Its terminal shows: {self._terminal.last_words(DETAIL_BYTES)}"
@@ -172,7 +172,7 @@ class Supervisor:
         if ended is None:
             return causes.TERMINAL_LOST
         if not run.prompted:
-            cli.check_installed_version()
+            cli.check_installed_version(self._terminal.environment)
         last_words = "" if run.prompted else self._terminal.last_words(DETAIL_BYTES)
         return causes.agent_exited(
             status=ended.status, signal_number=ended.signal_number, last_words=last_words

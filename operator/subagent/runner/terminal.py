@@ -29,9 +29,10 @@ _OPTIONS = {
 }
 
 
-class Clients(NamedTuple):
-    attached: int = 0
-    keyboards: int = 0
+class Client(NamedTuple):
+    pid: int
+    tty: str
+    read_only: bool
 
 
 class Exit(NamedTuple):
@@ -40,12 +41,11 @@ class Exit(NamedTuple):
 
 
 class Terminal:
-    def __init__(self, environment: Mapping[str, str]) -> None:
+    def __init__(self) -> None:
         self.server_pid = 0
         self.pane_pid = 0
         self._pane = ""
-        self._environment = environment
-        self._variables: set[str] = set()
+        self.environment: Mapping[str, str] = {}
 
     def launch(self, command: Sequence[str], environment: Mapping[str, str], notice: str) -> None:
         """Run `command` in the pane, in place of any earlier one. People who are attached stay."""
@@ -54,9 +54,10 @@ class Terminal:
             *(["set-option", "-gq", name, value] for name, value in _OPTIONS.items()),
             ["set-option", "-g", "@notice", notice],
             *(["set-hook", "-g", hook, wake] for hook in ("client-attached", "client-detached")),
-            *(["set-environment", "-gu", name] for name in self._variables - set(environment)),
+            *(["set-environment", "-gu", name] for name in self.environment if name not in environment),
             *(["set-environment", "-g", "--", name, value] for name, value in environment.items()),
         ]
+        self.environment = environment  # the pane takes its PATH from the client
         if self._pane and self._ask("#{pane_id}") == self._pane:
             script.append(["respawn-pane", "-k", "-t", self._pane, *command])
         else:
@@ -71,7 +72,7 @@ class Terminal:
         if not result.ok or len(result.output.split()) != 3:
             raise RunnerError(f"tmux did not start: {result.error}. The image needs tmux 3.1 or later.")
         server, pane_pid, self._pane = result.output.split()
-        self.server_pid, self.pane_pid, self._variables = int(server), int(pane_pid), set(environment)
+        self.server_pid, self.pane_pid = int(server), int(pane_pid)
 
     def is_running(self) -> bool:
         return processes.is_alive(self.server_pid) and processes.is_alive(self.pane_pid)
@@ -79,9 +80,10 @@ class Terminal:
     def show_notice(self, notice: str) -> None:
         self._tmux("set-option", "-g", "@notice", notice)
 
-    def clients(self) -> Clients:
-        read_only = self._tmux("list-clients", "-F", "#{client_readonly}").output.split()
-        return Clients(len(read_only), read_only.count("0"))
+    def clients(self) -> list[Client]:
+        lines = self._tmux("list-clients", "-F", "#{client_pid}:#{client_tty}:#{client_readonly}").output
+        rows = (line.split(":") for line in lines.splitlines())
+        return [Client(int(pid), tty, read_only == "1") for pid, tty, read_only in rows]
 
     def exit(self) -> Exit | None:
         """How the pane's process ended, or None if the pane itself is gone."""
@@ -104,7 +106,7 @@ class Terminal:
 
     def _tmux(self, *arguments: str, stdin: str = "") -> processes.Result:
         command = ["tmux", "-u", *arguments]
-        return processes.execute(command, env=self._environment, stdin=stdin, timeout=_TIMEOUT_SECONDS)
+        return processes.execute(command, env=self.environment, stdin=stdin, timeout=_TIMEOUT_SECONDS)
 
 
 def quote(word: str) -> str:

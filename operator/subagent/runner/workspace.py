@@ -149,10 +149,13 @@ class Checkout:
         if result.ok:
             return
         detail = _gist(result.error).replace(layout.PROXY_URL + layout.PROXY_GIT_PATH, self._url)
-        cure = causes.network_hint(detail) or (
-            "Check workspace.git.url. A private repository needs a valid token in "
-            "workspace.git.secretRef or the profile's git.credentials."
-        )
+        if causes.is_unreachable(detail):
+            cure = causes.network_hint(detail) or ""
+        else:
+            cure = (
+                "Check workspace.git.url. A private repository needs a valid token in "
+                "workspace.git.secretRef or the profile's git.credentials."
+            )
         raise _failure(f"{self._url} cannot be cloned: {detail} {cure}")
 
     def _git(self, *arguments: str) -> processes.Result:

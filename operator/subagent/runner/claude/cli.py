@@ -156,9 +156,9 @@ def check_version(text: str) -> None:
         )
 
 
-def check_installed_version() -> None:
+def check_installed_version(environment: Mapping[str, str]) -> None:
     """For after a failed start. A good start reports its version for free."""
-    check_version(processes.execute([PROGRAM, "--version"], timeout=30).output)
+    check_version(processes.execute([PROGRAM, "--version"], env=environment, timeout=30).output)
 
 
 def _settings(start: Start, variables: Mapping[str, str], endpoints: Endpoints) -> dict[str, Any]:

@@ -79,7 +79,8 @@ def from_record(record: Json) -> events.Event | None:
             cost_usd=float(record.get("cost_usd", 0)),
         )
         # It states a context window only for a model in its catalogue, and guesses the others' prices.
-        return events.Spent(record["model"], usage, price_known="context_window_size" in record)
+        known = "context_window_size" in record and record.get("canonical_model", "").startswith("claude-")
+        return events.Spent(record["model"], usage, price_known=known)
     if name == "assistant_response" and record["query_source"].startswith("repl_main_thread"):
         return events.Said(record["response"])
     return None
@@ -96,6 +97,7 @@ def failed_server(debug_line: str) -> tuple[str, str] | None:
 
 
 def _api_error(text: str) -> tuple[int | None, str]:
+    text = text.partition(" This is a server-side issue")[0]  # advice that would name the proxy's port
     if status := _STATUS.search(text):
         return int(status[1]), _gist(text[status.end() :])
     return None, _gist(text.removeprefix("undefined ").removeprefix("API Error: "))

@@ -1,0 +1,54 @@
+"""Who is at the terminal, without those whose connection has dropped.
+
+When a `kubectl exec -it` dies, the container runtime leaves its tmux client attached for good, and only
+stops reading its terminal. Such a client would hold a taken-over run open until the deadline. So each
+is sent a trickle of bytes that show nothing: a terminal that nobody reads soon takes no more.
+"""
+
+from __future__ import annotations
+
+import os
+import time
+from typing import NamedTuple
+
+from subagent.runner import processes
+from subagent.runner.terminal import Client, Terminal
+
+PROBE_SECONDS = 5  # only while somebody is attached
+# Shift In selects the character set that is in use anyway. Three probes fill the runtime's buffers.
+_PROBE = b"\x0f" * 24 * 1024
+
+
+class Audience(NamedTuple):
+    attached: int = 0
+    keyboards: int = 0  # those that are not read-only
+
+
+class Presence:
+    def __init__(self, terminal: Terminal) -> None:
+        self._terminal = terminal
+        self._full_since: dict[int, float] = {}
+
+    def count(self) -> Audience:
+        now = time.monotonic()
+        clients = self._terminal.clients()
+        self._full_since = {c.pid: self._full_since.get(c.pid, now) for c in clients if _is_full(c)}
+        dropped = [pid for pid, since in self._full_since.items() if now - since >= PROBE_SECONDS]
+        for pid in dropped:
+            processes.terminate(pid, patience=0)
+        present = [client for client in clients if client.pid not in dropped]
+        return Audience(len(present), sum(not client.read_only for client in present))
+
+
+def _is_full(client: Client) -> bool:
+    if not processes.on_runtime_terminal(client.pid):  # `wire.terminal` hangs up by itself
+        return False
+    try:
+        device = os.open(client.tty, os.O_WRONLY | os.O_NONBLOCK | os.O_NOCTTY)
+        try:
+            os.write(device, _PROBE)
+        finally:
+            os.close(device)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False

@@ -1,0 +1,23 @@
+import pytest
+
+from subagent.wire.commands import Routes, Start, Upstream
+
+
+@pytest.fixture
+def make_start():
+    def make(**changes):
+        fields = {
+            "run_uid": "uid",
+            "run_name": "fix-tests",
+            "pod_uid": "pod",
+            "prompt": "Fix the tests.",
+            "session_id": "session",
+            "model": "sonnet",
+            "working_directory": "/workspace",
+            "deadline_seconds": 1000,
+            "routes": Routes(Upstream("https://llm.example.com", "model")),
+            "proxied": True,
+        }
+        return Start(**fields | changes)
+
+    return make

@@ -1,0 +1,91 @@
+"""The lines and payloads here have the shapes that the pinned Claude Code sends."""
+
+import json
+import threading
+import urllib.request
+
+import pytest
+
+from subagent.runner import events
+from subagent.runner.causes import RunnerError
+from subagent.runner.claude import cli, signals
+from subagent.runner.claude.listener import listen
+from subagent.runner.claude.observer import Session
+from subagent.wire.commands import Routes, Upstream
+
+
+@pytest.mark.parametrize(
+    ("text", "status", "detail"),
+    [
+        ('529 529 {"type":"error","error":{"message":"too \\"busy\\""}}', 529, 'too "busy"'),
+        ("502 <html>Bad gateway</html>", 502, "<html>Bad gateway</html>"),
+        ("undefined Connection error.", None, "Connection error."),
+    ],
+)
+def test_a_failed_attempt_is_read_from_the_debug_log(text, status, detail):
+    line = f"2026-12-25T11:27:49.904Z [ERROR] API error (attempt 2/11): {text}\n"
+    assert signals.failed_request(line) == events.RequestFailed(status, detail, 2)
+
+
+def test_a_tools_input_is_not_escaped_before_it_is_masked():
+    hook = {"hook_event_name": "PreToolUse", "tool_name": "mcp__a__b", "tool_input": {"key": ['pa"ss\\é']}}
+    assert signals.from_hook(hook) == events.ToolStarted('mcp__a__b: key=pa"ss\\é')
+
+
+def test_a_helper_agents_text_is_not_the_runs():
+    record = {"event.name": "assistant_response", "response": "Hi.", "query_source": "agent:builtin:Explore"}
+    assert signals.from_record(record) is None
+
+
+def test_a_hook_waits_for_the_telemetry_that_it_overtook(make_start):
+    seen = []
+    session = Session(make_start(), lambda event: seen.append(event) or events.Verdict())
+    stop = threading.Thread(target=session.on_hook, args=[{"hook_event_name": "Stop"}])
+    stop.start()
+    session.on_record({"event.name": "api_request", "model": "m"})
+    session.on_record({"event.name": "hook_execution_start", "hook_event": "Stop"})
+    stop.join()
+    assert [type(event) for event in seen] == [events.Spent, events.Answered]
+
+
+def test_mcp_failures_are_reported_once_all_were_tried_and_withdrawn_on_recovery(make_start):
+    seen = []
+    servers = {name: Upstream("http://mcp") for name in ("good", "bad", "mute")}
+    session = Session(make_start(routes=Routes(Upstream("http://llm"), servers)), seen.append)
+    connected = {"event.name": "mcp_server_connection", "status": "connected"}
+    session.on_record(connected | {"server_name": "good"})
+    session.on_debug_line('T [ERROR] MCP server "bad" Error POSTing: {"error": {"message": "No route."}}')
+    session.on_record({"event.name": "hook_execution_complete", "hook_event": "UserPromptSubmit"})
+    session.on_record(connected | {"server_name": "mute"})
+    assert [event.failures for event in seen] == [
+        {"bad": "No route.", "mute": "It did not connect in 30 s."},
+        {"bad": "No route."},
+    ]
+
+
+def test_versions_compare_as_numbers():
+    cli.check_version("2.10.0 (Claude Code)")
+    with pytest.raises(RunnerError, match=r"2\.1\.99 is too old"):
+        cli.check_version("2.1.99 (Claude Code)")
+
+
+def test_behind_the_proxy_no_credential_is_read(make_start, monkeypatch):
+    monkeypatch.setenv("SUBAGENT_SECRET_model_ANTHROPIC_AUTH_TOKEN", "real-key")
+    assert "real-key" not in cli.routing(make_start(), {}).values()
+    assert cli.routing(make_start(proxied=False), {})["ANTHROPIC_AUTH_TOKEN"] == "real-key"
+
+
+def test_a_provider_that_signs_requests_needs_no_key(make_start):
+    start = make_start(proxied=False, routes=Routes(Upstream("https://llm"), user="a@example.com"))
+    assert cli.routing(start, {"ANTHROPIC_CUSTOM_HEADERS": "x-team: blue"}) == {
+        "ANTHROPIC_BASE_URL": "https://llm",
+        "ANTHROPIC_CUSTOM_HEADERS": "x-team: blue\nx-openwebui-user-email: a@example.com",
+    }
+
+
+@pytest.mark.parametrize("body", [b'{"a": 1}', [b'{"a"', b": 1}"]], ids=["whole", "chunked"])
+def test_the_listener_takes_json_posts(body):
+    url = listen(lambda path, posted: {path: posted})
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with direct.open(f"{url}/hooks", body, timeout=30) as reply:
+        assert json.load(reply) == {"/hooks": {"a": 1}}
