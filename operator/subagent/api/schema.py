@@ -11,34 +11,36 @@ Schema = dict[str, Any]
 
 _KEPT = {
     "type", "format", "enum", "pattern", "required", "minimum", "maximum", "minLength", "maxLength",
-    "minItems", "maxItems", "maxProperties",
+    "minItems", "maxItems", "maxProperties", "default",
 }  # fmt: skip
-# Defaults stay out of the schema: an unset field must remain unset, so that the profile's applies.
-_DROPPED = {"title", "default"}
 
 
-def structural_schema(model: type[BaseModel]) -> Schema:
+def structural_schema(model: type[BaseModel], *, with_defaults: bool = False) -> Schema:
+    """Defaults are for documentation only. In a CRD the API server would store them in users' objects."""
+    dropped = {"title"} if with_defaults else {"title", "default"}
     schema = model.model_json_schema(by_alias=True)
-    return _convert(schema, schema.pop("$defs", {}))
+    return _convert(schema, schema.pop("$defs", {}), dropped)
 
 
-def _convert(source: Schema, definitions: dict[str, Schema]) -> Schema:
+def _convert(source: Schema, definitions: dict[str, Schema], dropped: set[str]) -> Schema:
     schema: Schema = {}
     for keyword, value in _flatten(source, definitions).items():
         match keyword:
+            case _ if keyword in dropped:
+                pass
             case "description":
                 schema[keyword] = " ".join(value.split())
             case "properties":
-                schema[keyword] = {name: _convert(each, definitions) for name, each in value.items()}
+                schema[keyword] = {name: _convert(each, definitions, dropped) for name, each in value.items()}
             case "additionalProperties" if value is True:
                 schema["x-kubernetes-preserve-unknown-fields"] = True
             case "items" | "additionalProperties":
-                schema[keyword] = _convert(value, definitions)
+                schema[keyword] = _convert(value, definitions, dropped)
             case "exclusiveMinimum":
                 schema |= {"minimum": value, "exclusiveMinimum": True}
             case _ if keyword in _KEPT or keyword.startswith("x-kubernetes-"):
                 schema[keyword] = value
-            case _ if keyword not in _DROPPED:
+            case _:
                 raise ValueError(f"a CRD cannot express {keyword!r} in {source}")
     return schema
 

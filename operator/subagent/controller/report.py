@@ -1,7 +1,7 @@
 """Reports as the controller accepts them. The sandbox is untrusted, so every field is checked and bounded."""
 
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, AwareDatetime, BeforeValidator, Field
 
@@ -15,6 +15,12 @@ def _cut_to(limit: int) -> AfterValidator:
     return AfterValidator(lambda text: cut(text, limit))
 
 
+def _ending(reason: Reason) -> Reason:
+    if reason in (Reason.STARTING, Reason.QUEUED, Reason.WORKING, Reason.TAKEN_OVER, Reason.STILL_RUNNING):
+        raise ValueError("no run ends for this reason")
+    return reason
+
+
 def _short_names(git: Any) -> Any:
     # The agent names its branches, and a long name must not make its answer unreadable.
     if isinstance(git, dict):
@@ -24,20 +30,7 @@ def _short_names(git: Any) -> Any:
 
 Line = Annotated[str, _cut_to(MAX_ACTIVITY_BYTES)]
 Message = Annotated[str, _cut_to(MAX_MESSAGE_BYTES)]
-Outcome = Literal[
-    "Completed",
-    "ModelError",
-    "MaxTurns",
-    "BudgetExceeded",
-    "DeadlineExceeded",
-    "AgentExited",
-    "OOMKilled",
-    "WorkspaceFailed",
-    "ResumeUnavailable",
-    "SandboxFailed",
-    "Cancelled",
-    "Interrupted",
-]
+Outcome = Annotated[Reason, AfterValidator(_ending)]
 
 
 class ReportedAction(Model):
@@ -65,10 +58,6 @@ class RunnerReport(Model):
     taken_over: bool = False
     mcp_failures: dict[Line, Line] | None = Field(None, max_length=MAX_MCP_SERVERS)
     git: Annotated[GitStatus | None, BeforeValidator(_short_names)] = None
-
-    @property
-    def reason(self) -> Reason | None:
-        return Reason(self.outcome) if self.outcome else None
 
 
 class ProxyReport(Model):

@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from subagent.api.status import Action, ConditionType, RunStatus
+from subagent.api.status import Action, ConditionType, Reason, RunStatus
 from subagent.controller.lifecycle.decision import Situation
 from subagent.controller.lifecycle.status import changed, with_condition
 from subagent.controller.report import RunnerReport
@@ -31,7 +31,7 @@ def with_report(situation: Situation, status: RunStatus, report: RunnerReport) -
 def with_last_text(situation: Situation, status: RunStatus, report: RunnerReport) -> RunStatus:
     ended = report.ended_at and _between(report.ended_at, status.start_time or situation.now, situation.now)
     # An empty answer is still an answer, while a failure without any text has no summary.
-    summary = report.summary if report.summary or report.outcome == "Completed" else None
+    summary = report.summary if report.summary or report.outcome == Reason.COMPLETED else None
     return changed(status, summary=summary, summary_truncated=report.summary_truncated, completion_time=ended)
 
 

@@ -33,8 +33,8 @@ def decide(situation: Situation) -> Decision:
     report = _best_report(situation)
     if report:
         status = progress.with_report(situation, status, report)
-    if report and report.reason:
-        return _end(situation, status, report, _outcome(situation, report, report.reason))
+    if report and report.outcome:
+        return _end(situation, status, report, _outcome(situation, report, report.outcome))
     if not pod or _is_dead(situation, pod):
         seen = pod or situation.lost_pod
         return _end(

@@ -25,6 +25,7 @@ from subagent.sandbox.pod import shape_of
 
 # Between attempts that only time can make succeed, such as a create under a full quota.
 RETRY_PAUSE = timedelta(seconds=3)
+_LATE_POD_PATIENCE = timedelta(seconds=60)
 _NORMAL_CONNECT_TIME = timedelta(seconds=10)
 
 
@@ -129,11 +130,14 @@ def _tie_when_ready(situation: Situation, plan: Plan, status: RunStatus, pod: Po
 
 def _wait(situation: Situation, status: RunStatus, problem: Problem, expires: bool = True) -> Decision:
     """Stay Pending, until the start timeout turns the problem into a failure."""
-    if expires and situation.now >= situation.start_by:
+    due, pod = situation.start_by, situation.pod
+    if pod and pod.is_usable and pod.created >= due:
+        due = pod.created + _LATE_POD_PATIENCE  # the operator was down, which is not the run's fault
+    if expires and situation.now >= due:
         return finish(situation, _outlasted(problem, status), status)
     status = changed(status, waiting_since=status.waiting_since or situation.now)
     decision = write(situation, enter(situation, status, Phase.PENDING, problem))
-    return decision.waking(situation.start_by) if expires else decision
+    return decision.waking(due) if expires else decision
 
 
 def _outlasted(problem: Problem, status: RunStatus) -> Problem:

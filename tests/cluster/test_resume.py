@@ -1,0 +1,72 @@
+import pytest
+
+from hack.scripted import Bash, Echo, Hold, Say
+from tests.cluster.harness import eventually
+
+
+def writes_a_file(scripted):
+    return scripted.script(Bash("echo from the first run > note"), Hold(), Say("I wrote a note."))
+
+
+def reads_the_file(scripted):
+    return scripted.script(Bash("cat note"), Echo("tool"))
+
+
+def assert_continued(status, first, script):
+    assert (status.summary.strip(), status.session_id) == ("from the first run", first.session_id)
+    conversation = script.requests()[0]
+    assert "I wrote a note." in conversation.body
+    assert script.marker in conversation.user_texts[-1]
+    assert status.usage.turns == 2
+
+
+def test_a_resume_waits_then_continues_in_the_same_sandbox_and_only_one_may(agents, scripted):
+    writing, reading = writes_a_file(scripted), reads_the_file(scripted)
+    first = agents.run(writing.marker, keepAliveSeconds=0)
+    rivals = [agents.run(reading.marker, resumeFrom=first.name) for _ in range(2)]
+    assert first.name in rivals[0].wait_for("Pending", "Queued").message
+    writing.release()
+    ended = first.succeeded()
+
+    lost, won = sorted(rivals, key=lambda run: run.finished().phase)
+    assert (lost.status.reason, won.name in lost.status.message) == ("ResumeUnavailable", True)
+    assert_continued(won.status, ended, reading)
+    assert (won.status.pod_uid, reading.stats().openings) == (ended.pod_uid, 1)
+
+    first.delete()
+    eventually(lambda: agents.kubectl.get("configmap", ended.config_map_name) is None, "the first run to go")
+    different = agents.run("Go on.", resumeFrom=won.name, workingDirectory="/workspace/elsewhere")
+    assert "spec.workingDirectory" in different.wait_for("Failed", "InvalidSpec").message
+    third = agents.run(
+        scripted.script(Bash("cat note"), Echo("tool")).marker, resumeFrom=won.name, keepAliveSeconds=0
+    )
+    assert third.succeeded().summary.strip() == "from the first run"
+
+    eventually(lambda: third.pod() is None, "the sandbox to go")
+    too_late = agents.run("Go on.", resumeFrom=third.name)
+    assert "storage" in too_late.wait_for("Failed", "ResumeUnavailable").message
+
+
+@pytest.mark.parametrize("volume", ["storage", "claim"])
+def test_a_resume_continues_from_the_volume_after_the_pod_has_gone(agents, scripted, volume):
+    writing, reading = writes_a_file(scripted), reads_the_file(scripted)
+    writing.release()
+    if volume == "storage":
+        spec = {"profile": agents.profile(storage={"size": "1Gi"})}
+    else:
+        spec = {"workspace": {"persistentVolumeClaim": {"claimName": agents.claim(), "subPath": "a/b"}}}
+    first = agents.run(writing.marker, keepAliveSeconds=0, **spec)
+    ended = first.succeeded()
+    eventually(lambda: first.pod() is None, "the first sandbox to go")
+
+    second = agents.run(reading.marker, resumeFrom=first.name)
+    second.wait(lambda status: status.effective, "its place")
+    first.delete()
+
+    assert_continued(second.succeeded(), ended, reading)
+    if volume == "storage":
+        assert "deletionTimestamp" not in agents.kubectl.get("pvc", ended.claim_name)["metadata"]
+        second.delete()
+        eventually(
+            lambda: agents.kubectl.get("pvc", ended.claim_name) is None, "the claim to go with its run"
+        )

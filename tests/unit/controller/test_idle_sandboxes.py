@@ -1,0 +1,125 @@
+"""The queue, the warm pool, clean-up and resuming."""
+
+import pytest
+
+from subagent.kube.resources import CLAIMS, PROFILES, RUNS
+
+
+def test_the_queue_is_first_in_first_out_within_one_second_and_across_a_restart(stage_with):
+    stage, names = stage_with(maxConcurrentRuns=1), ["z", "m", "a", "q"]
+    for name in names:
+        stage.world.submit(name)
+    stage.go()
+    stage.edit("m", timeoutSeconds=99)  # a newer resourceVersion does not send it to the back
+    for name in names:
+        stage.operator.restart()
+        stage.go(1000)  # longer than the start timeout, which does not count here
+        assert [each for each in names if stage.status(each).phase == "Running"] == [name]
+        stage.answer(name)
+        stage.go()
+
+
+def test_a_kept_sandbox_gives_way_unless_somebody_is_attached(stage_with):
+    stage = stage_with(maxConcurrentRuns=2)
+    for name in ("watched", "unwatched"):
+        stage.start(name)
+        stage.answer(name)
+    stage.report("watched", attached=True)
+    stage.start("new")
+    assert {pod["metadata"]["name"].split("-")[0] for pod in stage.world.pods} == {"watched", "new"}
+    assert stage.status("unwatched").attach_command is None
+
+
+def test_an_attached_person_outlasts_keep_alive_and_ttl_but_not_the_deadline(stage):
+    stage.start(keepAliveSeconds=5, ttlSecondsAfterFinished=10, deadlineSeconds=1000)
+    stage.report(attached=True)
+    stage.answer()
+    stage.go(999)
+    assert len(stage.world.pods) == 1
+    stage.go(1)
+    assert (stage.world.pods, stage.world.runs) == ([], [])
+
+
+def test_keep_alive_can_be_changed_after_the_end(stage):
+    stage.start()
+    stage.answer()
+    stage.edit(keepAliveSeconds=0)
+    assert stage.world.pods == []
+    assert stage.status().summary
+
+
+def test_a_run_that_never_left_the_queue_still_expires(stage_with):
+    stage = stage_with(maxConcurrentRuns=0, defaults={"ttlSecondsAfterFinished": 60})
+    stage.start(cancel=True)
+    stage.go(60)
+    assert stage.world.runs == []
+
+
+@pytest.mark.parametrize(
+    ("spec", "why"),
+    [
+        ({"env": [{"name": "A", "value": "1"}], "mcpServers": ["docs"], "model": "opus"}, None),
+        ({"credentialsSecretRef": {"name": "mine"}}, "Secret"),
+        ({"envFrom": [{"secretRef": {"name": "mine"}}]}, "own Secret"),
+        ({"workspace": {"persistentVolumeClaim": {"claimName": "mine"}}}, "own volume"),
+    ],
+)
+def test_a_run_starts_warm_or_says_why_not(stage_with, spec, why):
+    stage = stage_with(warmPool={"size": 1})
+    stage.go()
+    stage.go(2)
+    status = stage.start(**spec)
+    assert status.warm_start is (why is None)
+    assert why in status.cold_start_reason if why else status.cold_start_reason is None
+
+
+def test_an_edit_of_the_profile_replaces_the_pool_but_a_resize_does_not(stage_with):
+    stage = stage_with(warmPool={"size": 1})
+
+    def pool_after(**spec):
+        stage.api.patch(PROFILES, "default", {"spec": spec})
+        stage.go()
+        stage.go(2)
+        return {pod["metadata"]["uid"] for pod in stage.world.pods}
+
+    first, larger, other = pool_after(), pool_after(warmPool={"size": 2}), pool_after(image="other")
+    assert first < larger
+    assert (len(other), other & larger) == (2, set())
+
+
+def test_a_resume_waits_then_takes_the_pod_even_with_no_keep_alive(stage):
+    first = stage.start("first", keepAliveSeconds=0, ttlSecondsAfterFinished=0, model="opus")
+    assert stage.start("second", resumeFrom="first").reason == "Queued"
+    stage.answer("first")
+    stage.go()
+    second = stage.status("second")
+    assert (second.phase, second.pod_uid, second.session_id) == ("Running", first.pod_uid, first.session_id)
+    assert second.effective.model == "opus"
+    assert [run["metadata"]["name"] for run in stage.world.runs] == ["second"]
+
+
+def test_the_volume_moves_to_the_resuming_run(stage_with):
+    stage = stage_with(storage={"size": "1Gi"})
+    claim = stage.start("first", keepAliveSeconds=0).claim_name
+    stage.answer("first")
+    assert stage.start("second", resumeFrom="first").claim_name == claim
+    stage.api.delete(RUNS, "first")
+    stage.go()
+    assert list(stage.api.objects[CLAIMS]) == [claim]
+
+
+def test_a_resume_that_fails_on_its_spec_does_not_use_up_the_earlier_run(stage):
+    stage.start("first")
+    stage.answer("first")
+    refused = stage.start("wrong", resumeFrom="first", workingDirectory="/workspace/other")
+    assert (refused.reason, "spec.workingDirectory" in refused.message) == ("InvalidSpec", True)
+    assert stage.start("right", resumeFrom="first", profile="default").phase == "Running"
+
+
+def test_runs_that_resume_each_other_do_not_wait_for_ever(stage):
+    stage.world.submit("a", resumeFrom="b")
+    stage.start("b", resumeFrom="a")
+    assert {stage.state("a"), stage.state("b")} == {
+        ("Failed", "InvalidSpec"),
+        ("Failed", "ResumeUnavailable"),
+    }

@@ -1,0 +1,133 @@
+"""The work queue, the store, the resync and the Lease."""
+
+import asyncio
+
+import pytest
+
+from subagent.controller.queue import Key, WorkQueue
+from subagent.controller.resync import Resync
+from subagent.controller.store import Store
+from subagent.kube.errors import NotFound, Unreachable
+from subagent.kube.lease import Lease, Timing
+from subagent.kube.resources import LEASES, RUNS
+from tests.unit.controller.world import NAMESPACE, World
+
+
+class Kube:
+    def __init__(self, api):
+        self.api = api
+        self.hangs = False
+
+    async def find(self, resource, namespace, name):
+        if self.hangs:
+            await asyncio.Event().wait()
+        try:
+            return self.api.get(resource, name)
+        except NotFound:
+            return None
+
+    async def create(self, resource, namespace, body):
+        return self.api.create(resource, body)
+
+    async def replace(self, resource, body):
+        return self.api.patch(resource, body["metadata"]["name"], body, body["metadata"]["resourceVersion"])
+
+    async def pages(self, resource, namespace, **_):
+        yield {"items": list(self.api.objects[resource].values())}
+
+
+async def test_a_key_is_never_reconciled_twice_at_once_and_a_failure_is_retried():
+    key, log, done = Key("kind", "namespace", "name"), [], asyncio.Event()
+
+    async def reconcile(_):
+        log.append("begin")
+        if len(log) == 1:
+            queue.add(key)
+            queue.add(key)
+        await asyncio.sleep(0)
+        log.append("end")
+        if len(log) == 4:
+            raise Unreachable("down")
+        if len(log) == 6:
+            done.set()
+
+    queue = WorkQueue(reconcile)
+    queue.add(key)
+    workers = asyncio.create_task(queue.serve(4))
+    await done.wait()
+    workers.cancel()
+    assert log == ["begin", "end"] * 3
+
+
+def test_the_store_never_goes_back_in_time():
+    world, store = World(), Store()
+    old = world.submit("run")
+    new = world.api.patch(RUNS, "run", {"spec": {"cancel": True}})
+    store.runs.put(new)
+    store.runs.put(old)
+    assert store.runs.get(NAMESPACE, "run").spec.cancel
+    store.runs.observe("DELETED", new)
+    store.runs.put(new)
+    assert store.runs.get(NAMESPACE, "run") is None
+
+
+def test_a_spec_that_our_models_cannot_read_fails_the_run_by_name(stage):
+    status = stage.start(timeoutSeconds="soon")
+    assert (status.reason, "spec.timeoutSeconds" in status.message) == ("InvalidSpec", True)
+
+
+async def test_a_resync_notices_what_a_watch_gap_hid():
+    world, store = World(), Store()
+    store.runs.put(world.submit("deleted"))
+    store.profiles.put(world.api.get(store.profiles.resource, "default"))
+    world.api.delete(RUNS, "deleted")
+    world.submit("created")
+    resync = Resync(Kube(world.api), store, [NAMESPACE], seconds=1)
+    assert resync.unready
+    assert await resync.catch_up() == 2
+    assert [run.name for run in store.runs] == ["created"]
+    assert (await resync.catch_up(), resync.unready) == (0, None)
+
+
+async def test_watches_that_keep_missing_changes_fail_the_probes(monkeypatch):
+    monkeypatch.setattr("subagent.controller.resync._WATCH_GRACE_SECONDS", 0)
+    world = World()
+    resync = Resync(Kube(world.api), Store(), [NAMESPACE], seconds=0.001)
+    checks = asyncio.create_task(resync.serve())
+    for number in range(10_000):
+        world.submit(f"run-{number}")
+        await asyncio.sleep(0)
+        if resync.dead:
+            break
+    checks.cancel()
+    assert "watches missed" in resync.dead
+    assert resync.unready
+
+
+@pytest.fixture
+def leases():
+    api = World().api
+    timing = Timing(duration=1, renew_deadline=0.5, renew_every=0.01, retry_every=0.01)
+    kubes = [Kube(api), Kube(api)]
+    return (
+        api,
+        kubes[0],
+        *(Lease(kube, NAMESPACE, "lock", name, timing) for kube, name in zip(kubes, "ab", strict=True)),
+    )
+
+
+async def test_a_leader_whose_renewal_hangs_has_stopped_before_the_next_one_starts(leases):
+    _, first_kube, first, second = leases
+    await first.acquire()
+    first_kube.hangs = True
+    holding = asyncio.create_task(first.hold())
+    await second.acquire()
+    assert not first.is_held
+    await holding
+
+
+async def test_a_released_lease_is_free_at_once(leases):
+    api, _, first, _ = leases
+    await first.acquire()
+    await first.release()
+    assert (first.is_held, api.get(LEASES, "lock")["spec"]["holderIdentity"]) == (False, "")

@@ -1,0 +1,146 @@
+import pytest
+from pydantic import ValidationError
+
+from subagent.controller.report import ProxyReport, RunnerReport
+from subagent.kube.resources import PODS, PROFILES, RUNS
+
+
+def test_a_timeout_is_not_final_and_the_late_answer_is_recorded(stage):
+    stage.start(timeoutSeconds=60)
+    stage.go(59)
+    assert stage.state() == ("Running", "Working")
+    stage.go(1)
+    assert stage.state() == ("TimedOut", "StillRunning")
+    stage.answer()
+    assert stage.state() == ("Succeeded", "Completed")
+    assert stage.status().timed_out
+
+
+def test_an_answer_within_the_timeout_is_not_late_because_the_operator_was(stage):
+    stage.start(timeoutSeconds=60)
+    sandbox = stage.sandbox()
+    sandbox.answer()
+    sandbox.runner = sandbox.runner.model_copy(update={"ended_at": stage.api.now})
+    stage.operator.restart()
+    stage.go(100_000)
+    assert (stage.status().phase, stage.status().timed_out) == ("Succeeded", False)
+
+
+def test_downtime_of_the_operator_does_not_use_up_the_start_timeout(stage):
+    stage.world.submit("run")
+    stage.operator.resync()
+    stage.operator.reconcile_all()
+    assert (bool(stage.status().effective), stage.world.pods) == (True, [])
+    stage.go(10_000, kubelet=False)
+    stage.go(5)
+    assert stage.state() == ("Running", "Working")
+
+
+def test_raising_the_timeout_returns_the_run_to_running_and_moves_a_derived_deadline(stage):
+    stage.start(timeoutSeconds=60)
+    stage.go(60)
+    stage.edit(timeoutSeconds=10_000)
+    assert stage.state() == ("Running", "Working")
+    assert stage.status().effective.deadline_seconds == 40_000
+
+
+def test_a_ceiling_holds_back_a_raise_but_never_shortens_a_live_run(stage_with):
+    stage = stage_with(limits={"deadlineSeconds": 500})
+    stage.start(deadlineSeconds=100)
+    stage.edit(deadlineSeconds=9000)
+    assert stage.status().effective.deadline_seconds == 500
+    stage.api.patch(PROFILES, "default", {"spec": {"limits": {"deadlineSeconds": 5}, "image": "other"}})
+    stage.go(50)
+    assert (stage.status().effective.deadline_seconds, stage.status().phase) == (500, "Running")
+
+
+def test_activity_is_written_at_a_limited_rate_and_a_quiet_run_not_at_all(stage):
+    stage.start()
+    before = len(stage.api.history[RUNS])
+    for number in range(5):
+        stage.report(activity=f"step {number}")
+    assert len(stage.api.history[RUNS]) == before
+    stage.go(2)
+    stage.go(600)
+    assert len(stage.api.history[RUNS]) == before + 1
+    assert stage.status().activity == "step 4"
+
+
+def test_a_runner_that_ignores_a_cancel_loses_its_pod(stage):
+    stage.start()
+    stage.report(summary="so far")
+    sandbox, asked_at = stage.sandbox(), stage.api.now
+    contact, obey = sandbox.contact, sandbox.obey
+    sandbox.obey = lambda container, command: container == "proxy" and obey(container, command)
+    sandbox.contact = lambda: contact().model_copy(update={"stop_sent_at": asked_at})
+    stage.edit(cancel=True)
+    assert (stage.status().phase, sandbox.proxy.armed) == ("Running", False)
+    stage.go(10)
+    assert (stage.status().phase, stage.status().summary, stage.world.pods) == ("Cancelled", "so far", [])
+
+
+def test_the_backstop_outranks_the_model_error_that_it_causes(stage):
+    stage.start(maxTokens=1000)
+    stage.sandbox().proxy = ProxyReport(run_uid=stage.sandbox().runner.run_uid, exhausted=True)
+    stage.report(outcome="ModelError", message="402")
+    assert stage.state() == ("Failed", "BudgetExceeded")
+    assert "spec.maxTokens" in stage.status().message
+
+
+def test_an_answer_in_the_termination_log_outranks_the_oom_that_followed(stage):
+    stage.start()
+    stage.sandbox().answer()
+    stage.world.kill(stage.world.pods[0])
+    stage.operator.restart()
+    stage.go()
+    assert (stage.status().phase, stage.status().summary) == ("Succeeded", *stage.world.answers.values())
+
+
+@pytest.mark.parametrize(
+    ("why", "reason"),
+    [
+        ("EvictionByEvictionAPI", "Evicted"),
+        ("PreemptionByScheduler", "Evicted"),
+        ("DeletionByPodGC", "PodLost"),
+    ],
+)
+def test_a_disrupted_pod_names_the_disruption(stage, why, reason):
+    name = stage.start().pod_name
+    stage.api.patch(
+        PODS,
+        name,
+        {"status": {"conditions": [{"type": "DisruptionTarget", "status": "True", "reason": why}]}},
+    )
+    stage.api.delete(PODS, name)
+    stage.go(kubelet=False)
+    stage.go(10, kubelet=False)
+    assert stage.state() == ("Failed", reason)
+
+
+def test_a_forged_start_time_cannot_put_off_the_deadline(stage):
+    stage.start(deadlineSeconds=100)
+    stage.report(started_at="2099-01-01T00:00:00Z")
+    stage.go(110)
+    assert stage.state() == ("Failed", "DeadlineExceeded")
+
+
+def test_a_report_is_cut_to_what_status_can_hold():
+    report = RunnerReport(
+        summary="é" * 20_000 + "x", activity="a" * 999, git={"branch": "b" * 999, "commit": "c"}
+    )
+    assert (report.summary, len(report.activity), len(report.git.branch)) == ("é" * 16_384, 200, 255)
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"outcome": "Working"},
+        {"outcome": "x"},
+        {"session_id": "--help"},
+        {"usage": {"turns": -1}},
+        {"started_at": 1e30},
+    ],
+)
+def test_a_nonsensical_report_is_refused(fields):
+    with pytest.raises(ValidationError):
+        RunnerReport(**fields)

@@ -1,0 +1,194 @@
+"""A model of the API server, the kubelet and the sandboxes, for the real store, reconciler and effects."""
+
+import itertools
+import json
+import pickle
+import uuid
+from collections import Counter, defaultdict
+from datetime import UTC, datetime, timedelta
+
+from subagent.api import labels
+from subagent.controller.report import Contact, ProxyReport, RunnerReport
+from subagent.kube.errors import Conflict, NotFound
+from subagent.kube.resources import CLAIMS, CONFIG_MAPS, PODS, PROFILES, RUNS
+from subagent.wire import commands
+
+NAMESPACE = "agents"
+
+
+def clone(body):
+    return pickle.loads(pickle.dumps(body))  # several times faster than deepcopy
+
+
+def merge(target, patch):
+    for key, value in patch.items():
+        if value is None:
+            target.pop(key, None)
+        elif isinstance(value, dict):
+            merge(target.setdefault(key, {}), value)
+        else:
+            target[key] = value
+
+
+class ApiServer:
+    """Versions and preconditions as in Kubernetes, but no validation: a final phase could change here."""
+
+    def __init__(self):
+        self.now = datetime(2030, 1, 1, tzinfo=UTC)
+        self.objects = defaultdict(dict)
+        self.history = defaultdict(list)
+        self._versions = itertools.count(1)
+
+    def get(self, resource, name):
+        if name not in self.objects[resource]:
+            raise NotFound(404, f"{name} not found")
+        return clone(self.objects[resource][name])
+
+    def create(self, resource, body):
+        body, number = json.loads(json.dumps(body)), next(self._versions)
+        metadata = body["metadata"]
+        metadata.setdefault("name", f"{metadata.get('generateName')}{number}")
+        if metadata["name"] in self.objects[resource]:
+            raise Conflict(409, "already exists")
+        metadata |= {"namespace": NAMESPACE, "uid": str(uuid.UUID(int=number)), "generation": 1}
+        metadata["creationTimestamp"] = self.now.isoformat()
+        return self._save(resource, body)
+
+    def patch(self, resource, name, patch, version=None):
+        body = self._current(resource, name, version)
+        merge(body, patch)
+        body["metadata"]["generation"] += "spec" in patch
+        return self._save(resource, body)
+
+    def replace_status(self, resource, name, status, version):
+        body = self._current(resource, name, version)
+        return self._save(resource, body | {"status": status})
+
+    def delete(self, resource, name, version=None):
+        body = self._current(resource, name, version)
+        if resource == PODS:
+            grace_ends = (self.now + timedelta(seconds=10)).isoformat()
+            return self.patch(PODS, name, {"metadata": {"deletionTimestamp": grace_ends}})
+        self.remove(resource, name)
+        return body
+
+    def remove(self, resource, name):
+        self._save(resource, self.get(resource, name), "DELETED")
+        del self.objects[resource][name]
+
+    def _current(self, resource, name, version):
+        body = self.get(resource, name)
+        if version not in (None, body["metadata"]["resourceVersion"]):
+            raise Conflict(409, "changed")
+        return body
+
+    def _save(self, resource, body, event="MODIFIED"):
+        body["metadata"]["resourceVersion"] = str(next(self._versions))
+        self.objects[resource][body["metadata"]["name"]] = body
+        self.history[resource].append((event, body))
+        return clone(body)
+
+
+class Sandbox:
+    """The runner and the proxy, as `wire.commands` specifies them."""
+
+    ignores_second_start = True
+
+    def __init__(self, world, pod_uid):
+        self.world = world
+        self.pod_uid = pod_uid
+        self.runner = RunnerReport()
+        self.proxy = ProxyReport()
+        self.seen = defaultdict(set)
+
+    @property
+    def is_working(self):
+        return bool(self.runner.run_uid and not self.runner.outcome)
+
+    def obey(self, container, command):
+        is_new = command.run_uid not in self.seen[container]
+        match command:
+            case commands.Arm() if is_new and command.pod_uid == self.pod_uid:
+                self.proxy = ProxyReport(
+                    run_uid=command.run_uid, armed=True, deadline_seconds=command.deadline_seconds
+                )
+            case commands.Start() if (is_new and not self.is_working) or not self.ignores_second_start:
+                assert command.pod_uid == self.pod_uid
+                self.world.starts[command.run_uid] += 1
+                self.runner = RunnerReport(
+                    run_uid=command.run_uid,
+                    started_at=self.world.api.now,
+                    session_id=command.session_id,
+                    deadline_seconds=command.deadline_seconds,
+                )
+            case commands.Stop() if container == "proxy":
+                self.proxy = ProxyReport(run_uid=command.run_uid)
+            case commands.Stop() if self.is_working and command.run_uid == self.runner.run_uid:
+                self._end(command.reason, "")
+        self.seen[container].add(command.run_uid)
+
+    def answer(self):
+        if self.is_working:
+            self.world.answers[self.runner.run_uid] = f"answer to {self.runner.run_uid}"
+            self._end("Completed", self.world.answers[self.runner.run_uid])
+
+    def contact(self):
+        return Contact(runner=self.runner, proxy=self.proxy, runner_connected=True, proxy_connected=True)
+
+    def _end(self, outcome, summary):
+        fields = self.runner.model_dump() | {"outcome": outcome, "summary": summary}
+        self.runner = RunnerReport(**fields)
+
+
+class World:
+    def __init__(self, **profile):
+        self.api = ApiServer()
+        self.sandboxes = {}
+        self.starts = Counter()
+        self.answers = {}
+        self.vanished = set()  # runs whose pod went before anybody could read it
+        self.api.create(PROFILES, {"metadata": {"name": "default"}, "spec": {"image": "sandbox", **profile}})
+
+    @property
+    def pods(self):
+        return list(self.api.objects[PODS].values())
+
+    @property
+    def runs(self):
+        return list(self.api.objects[RUNS].values())
+
+    def submit(self, name, **spec):
+        return self.api.create(RUNS, {"metadata": {"name": name}, "spec": {"prompt": "Go.", **spec}})
+
+    def run_kubelet(self):
+        for pod in self.pods:
+            name, uid = pod["metadata"]["name"], pod["metadata"]["uid"]
+            if "deletionTimestamp" in pod["metadata"]:
+                self.kill(pod)
+                self.api.remove(PODS, name)
+            elif "status" not in pod:
+                self.sandboxes[uid] = Sandbox(self, uid)
+                states = [{"name": each, "state": {"running": {}}} for each in ("agent", "proxy")]
+                self.api.patch(PODS, name, {"status": {"phase": "Running", "containerStatuses": states}})
+
+    def collect_garbage(self):
+        owners = {
+            each["metadata"]["uid"] for kind in (RUNS, PROFILES) for each in self.api.objects[kind].values()
+        }
+        for resource in (PODS, CONFIG_MAPS, CLAIMS):
+            for name, body in list(self.api.objects[resource].items()):
+                owner = body["metadata"].get("ownerReferences", [{}])[0].get("uid")
+                if owner and owner not in owners and "deletionTimestamp" not in body["metadata"]:
+                    self.api.delete(resource, name)
+
+    def kill(self, pod):
+        """As in an OOM: the containers end and the pod stays, with the runner's last words."""
+        if sandbox := self.sandboxes.pop(pod["metadata"]["uid"], None):
+            end = {"terminated": {"reason": "OOMKilled", "message": sandbox.runner.model_dump_json()}}
+            status = {"phase": "Failed", "containerStatuses": [{"name": "agent", "state": end}]}
+            self.api.patch(PODS, pod["metadata"]["name"], {"status": status})
+
+    def lose(self, pod):
+        self.sandboxes.pop(pod["metadata"]["uid"], None)
+        self.vanished.add(pod["metadata"]["labels"].get(labels.RUN_UID))
+        self.api.remove(PODS, pod["metadata"]["name"])
