@@ -1,6 +1,7 @@
 """Serves MCP as stateless Streamable HTTP, behind checks that cost no call to the cluster."""
 
 import hmac
+import logging
 import socket
 
 import prometheus_client
@@ -29,6 +30,8 @@ _SHUTDOWN_SECONDS = 8
 # Longer than the usual load balancer keeps an idle connection, so that it never reuses a closed one.
 _KEEP_ALIVE_SECONDS = 120
 
+logger = logging.getLogger(__name__)
+
 
 def build_app(tools: Tools, listener: Listener) -> Starlette:
     app = build_server(tools).streamable_http_app(
@@ -48,6 +51,7 @@ async def serve_http(tools: Tools, listener: Listener) -> None:
     config = uvicorn.Config(
         build_app(tools, listener),
         log_config=None,
+        log_level=logging.WARNING,
         access_log=False,
         server_header=False,
         ws="none",
@@ -65,6 +69,7 @@ async def serve_http(tools: Tools, listener: Listener) -> None:
         raise SubagentError(
             f"The gateway cannot listen ({error.strerror}): check --host, --port and --metrics-port."
         ) from error
+    logger.info("Serving /mcp on %s, port %d", listener.host, listener.port)
     await _Server(config, tools).serve([listening])
 
 
@@ -74,6 +79,7 @@ class _Server(uvicorn.Server):
         self._tools = tools
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        logger.info("Stopping: waiting calls are answered now, and their runs go on")
         self._tools.waiter.stop()
         await super().shutdown(sockets)
 

@@ -41,7 +41,7 @@ async def test_a_name_is_taken_only_once(client):
         await client.submit(RunSpec(prompt="Fix it."), name="a")
 
 
-@pytest.mark.parametrize("name", ["missing", "", "..", "a/status", "a,b=c"])
+@pytest.mark.parametrize("name", ["missing", "", "..", "a/status", "a,b=c", "100%"])
 async def test_a_missing_run_is_named_with_its_namespace(api, client, name):
     api.put("a")
     for ask in (client.get, client.wait, client.cancel):
