@@ -1,5 +1,6 @@
 """Reconciles one profile: calls up its queue, makes room, tends its warm pool and writes its counts."""
 
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -75,22 +76,19 @@ class ProfileReconciler:
     async def _make_room(self, profile: Profile, line: Line, timers: _Timers) -> None:
         kept = self._kept_alive(profile.namespace)
         ours = [(run, pod) for run, pod in kept if run.profile_name == profile.name]
-        unused = (
-            [(run, pod) for run, pod in kept if not finished.is_in_use(self._runs.situation(run))]
-            if line.admitted or line.next_up
-            else []
-        )
-        giving_way = [pod for run, pod in unused if run.profile_name == profile.name]
-        giving_way = giving_way[: pool.over_capacity(profile, line, len(ours))]
-        starved = sum(pool.is_starved(run) for run in line.admitted)
-        if not starved:
+        giving_way = self._unused(ours, pool.over_capacity(profile, line, len(ours)))
+        if timers.give_way_at and self._clock() >= timers.give_way_at:
             timers.give_way_at = None
-        elif self._clock() >= (timers.give_way_at or self._clock()):
+        if not (giving_way or timers.give_way_at) and (starved := sum(map(pool.is_starved, line.admitted))):
             # Quotas and nodes are shared, so a sandbox of any profile in the namespace will do.
-            giving_way = giving_way or [pod for _, pod in unused[:starved]]
+            giving_way = self._unused(kept, starved)
             timers.give_way_at = self._clock() + GIVE_WAY_INTERVAL
         for pod in giving_way:
             await self._effects.delete_pod(pod)
+
+    def _unused(self, kept: list[tuple[Run, Pod]], most: int) -> list[Pod]:
+        pods = (pod for run, pod in kept if not finished.is_in_use(self._runs.situation(run)))
+        return list(itertools.islice(pods, most))
 
     def _kept_alive(self, namespace: str) -> list[tuple[Run, Pod]]:
         """Sandboxes of final runs, the longest finished first."""
