@@ -78,8 +78,6 @@ def _build_arguments(image: Image) -> list[Word]:
 class Builder(Protocol):
     def build(self, image: Image) -> None: ...
 
-    def save(self, image: Image, archive: Path) -> None: ...
-
     def push(self, image: Image, destination: str) -> None: ...
 
 
@@ -93,18 +91,22 @@ class Docker:
             say(f"Building {image.reference}")
             run("docker", "build", *_build_arguments(image), env={"DOCKER_BUILDKIT": "1"})
 
-    def save(self, image: Image, archive: Path) -> None:
-        run("docker", "save", "--output", archive, image.reference)
-
     def push(self, image: Image, destination: str) -> None:
         run("docker", "tag", image.reference, destination)
         run("docker", "push", destination)
+
+
+def _isolated(*command: Word) -> list[Word]:
+    """As root, in a mount namespace that takes away whatever the command leaves mounted."""
+    return as_root("unshare", "--mount", *command)
 
 
 class Buildah:
     """Needs no daemon and no registry: the base image is bootstrapped from Debian's packages."""
 
     STORE = Path("/var/cache/subagent-operator")
+    IMAGES = STORE / "images"
+    RUN_STATE = Path("/run/subagent-operator-images")
     SUITE = "bookworm"
     BASE = f"localhost/subagent-base:{SUITE}"
 
@@ -112,9 +114,7 @@ class Buildah:
         tools.install_builder()
 
     def _command(self, *arguments: Word) -> list[Word]:
-        storage = ("--root", self.STORE / "images", "--runroot", "/run/subagent-operator-images")
-        # buildah leaves its store mounted, so it gets a mount namespace that ends with it.
-        return as_root("unshare", "--mount", "buildah", *storage, *arguments)
+        return _isolated("buildah", "--root", self.IMAGES, "--runroot", self.RUN_STATE, *arguments)
 
     def _has(self, reference: str) -> bool:
         return succeeds(*self._command("inspect", "--type=image", reference))
@@ -123,7 +123,7 @@ class Buildah:
         say(f"Bootstrapping a Debian {self.SUITE} base image")
         with tempfile.TemporaryDirectory() as folder:
             options = ("--variant=apt", "--include=ca-certificates", "--dpkgopt=force-unsafe-io")
-            run(*as_root("unshare", "--mount", "mmdebstrap", *options, self.SUITE, f"{folder}/root.tar"))
+            run(*_isolated("mmdebstrap", *options, self.SUITE, f"{folder}/root.tar"))
             Path(folder, "Dockerfile").write_text("FROM scratch\nADD root.tar /\n")
             run(*self._command("build", "--isolation=chroot", "--tag", self.BASE, folder))
 
@@ -136,8 +136,14 @@ class Buildah:
         options = ("--isolation=chroot", "--pull-never", "--layers", "--build-arg", f"BASE={self.BASE}")
         run(*self._command("build", *options, *_build_arguments(image)))
 
-    def save(self, image: Image, archive: Path) -> None:
-        run(*self._command("push", image.reference, f"docker-archive:{archive}:{image.reference}"))
+    def export(self, image: Image) -> Path:
+        """Adds the image to an OCI layout, where images share their layers, and returns that folder."""
+        layout = self.STORE / "layout"
+        source = f"containers-storage:[{self.IMAGES}+{self.RUN_STATE}]{image.reference}"
+        # buildah itself would compress every layer anew.
+        copy = ("skopeo", "copy", "--dest-oci-accept-uncompressed-layers")
+        run(*_isolated(*copy, source, f"oci:{layout}:{image.reference}"))
+        return layout
 
     def push(self, image: Image, destination: str) -> None:
         # Like Docker, trust a registry on loopback without TLS.

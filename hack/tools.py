@@ -23,7 +23,7 @@ NODE_PACKAGES = (
     "nftables",
     "socat",
 )
-BUILD_PACKAGES = ("buildah", "debian-archive-keyring", "mmdebstrap")
+BUILD_PACKAGES = ("buildah", "debian-archive-keyring", "mmdebstrap", "skopeo")
 
 NO_MICROMAMBA = """\
 micromamba is not on PATH. It installs Kubernetes and Helm from conda-forge, and is one file:

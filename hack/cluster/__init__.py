@@ -8,9 +8,8 @@ from typing import Protocol
 from hack.cluster.embedded import Embedded
 from hack.cluster.kind import Kind
 from hack.images import Builder, Image
+from hack.node.layout import CONTAINERD
 from hack.shell import Word, run
-
-CONTAINERD = ("ctr", "--namespace=k8s.io")
 
 
 class Cluster(Protocol):

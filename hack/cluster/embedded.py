@@ -1,7 +1,6 @@
 """The embedded node (hack/node), as a user who may have to go through sudo drives it."""
 
 import sys
-import tempfile
 from pathlib import Path
 
 from hack import tools
@@ -45,10 +44,7 @@ class Embedded:
         return _node("run", *command)
 
     def load(self, image: Image) -> None:
-        with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
-            archive = Path(folder, "image.tar")
-            self.builder().save(image, archive)
-            _node("load", archive)
+        _node("load", self.builder().export(image), image.reference)
 
     def route_to_model(self, url: str | None) -> str:
         return _node("route", url) if url else _node("route")

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from hack.endpoint import Endpoint
-from hack.node import boot, daemons, relays
+from hack.node import boot, daemons, images, relays
 from hack.node.host import ENVIRONMENT, Node
 from hack.node.layout import ADMIN_KUBECONFIG, STATE
 
@@ -48,10 +48,11 @@ def kubeconfig() -> None:
 
 
 @main.command()
-@click.argument("archive", type=Path)
-def load(archive: Path) -> None:
-    """Load an image archive."""
-    boot.load_image(Node.running(), archive)
+@click.argument("layout", type=Path)
+@click.argument("reference")
+def load(layout: Path, reference: str) -> None:
+    """Load one image from an OCI layout."""
+    images.load(Node.running(), layout, reference)
 
 
 @main.command()

@@ -1,18 +1,12 @@
 """Takes the node from empty namespaces to Ready."""
 
-import hashlib
-import io
-import json
-import platform
-import shutil
 import sys
-import tarfile
 from pathlib import Path
 
 from hack import settings
-from hack.node import cgroups, daemons, relays
+from hack.node import cgroups, daemons, images, relays
 from hack.node.host import Node
-from hack.node.layout import NODE_IP, PAUSE_IMAGE, PKI, POD_NETWORK, PROGRAMS, STATE
+from hack.node.layout import NODE_IP, PKI, POD_NETWORK, PROGRAMS, STATE
 
 KUBELET_SYSCTLS = (
     "vm/overcommit_memory",
@@ -36,7 +30,7 @@ def boot(programs: Path) -> None:
     binding = ("--clusterrole=system:kubelet-api-admin", "--user=kube-apiserver-kubelet-client")
     node.run("kubectl", "create", "clusterrolebinding", "api-server-to-kubelet", *binding)
     node.wait_for("containerd", "ctr", "version")
-    load_image(node, _pause_image())
+    images.load_pause(node)
     for name, flags in daemons.THEN.items():
         node.start(name, name, *flags)
     node.start("volumes", "env", f"--chdir={settings.ROOT}", sys.executable, "-Bm", "hack.node.volumes")
@@ -48,10 +42,6 @@ def boot(programs: Path) -> None:
 
 def wait_for_api_server(node: Node) -> None:
     node.wait_for("the API server", "kubectl", "get", "--raw=/readyz")
-
-
-def load_image(node: Node, archive: Path) -> None:
-    node.run("ctr", "--namespace=k8s.io", "images", "import", archive)
 
 
 def _mounts(node: Node) -> list[str]:
@@ -96,29 +86,3 @@ def _write_configuration(node: Node) -> None:
     for path, text in daemons.FILES.items():
         path.parent.mkdir(exist_ok=True)
         path.write_text(text)
-
-
-def _tar(files: dict[str, bytes]) -> bytes:
-    buffer = io.BytesIO()
-    with tarfile.open(fileobj=buffer, mode="w") as archive:
-        for name, content in files.items():
-            entry = tarfile.TarInfo(name)
-            entry.size, entry.mode = len(content), 0o755
-            archive.addfile(entry, io.BytesIO(content))
-    return buffer.getvalue()
-
-
-def _pause_image() -> Path:
-    """Every pod needs an image that only waits. catatonit is a static program that can."""
-    layer = _tar({"pause": Path(shutil.which("catatonit") or "catatonit").read_bytes()})
-    config = {
-        "os": "linux",
-        "architecture": {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()],
-        "config": {"Entrypoint": ["/pause", "-P"]},
-        "rootfs": {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(layer).hexdigest()}"]},
-    }
-    manifest = [{"Config": "config.json", "RepoTags": [PAUSE_IMAGE], "Layers": ["layer.tar"]}]
-    documents = {"manifest.json": json.dumps(manifest).encode(), "config.json": json.dumps(config).encode()}
-    archive = STATE / "pause.tar"
-    archive.write_bytes(_tar({**documents, "layer.tar": layer}))
-    return archive

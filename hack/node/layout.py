@@ -21,3 +21,4 @@ API_SERVER_PORT = 6443
 # Where pods find the model endpoint, if its URL has a name or a loopback address.
 MODEL_IP = "10.244.4.1"
 PAUSE_IMAGE = "localhost/pause:local"
+CONTAINERD = ("ctr", "--namespace=k8s.io")
