@@ -7,7 +7,6 @@ import yaml
 
 import subagent
 from hack import manifests, objects, settings, stack
-from hack.images import OPERATOR
 from hack.scripted import KEY, Hold, Say
 from hack.scripted.model import NO_SCRIPT
 from hack.shell import run
@@ -46,12 +45,13 @@ def test_every_example_is_accepted():
     Kubectl(settings.NAMESPACE)(*DRY_RUN, "--validate=strict", f"--filename={EXAMPLES}")
 
 
-def test_install_yaml_installs_an_operator_that_runs_the_examples(namespaces):
+def test_install_yaml_installs_an_operator_that_runs_the_examples(namespaces, system):
     home, agents = namespaces
+    image = system("get", "deployment", "subagent-operator", "-ojsonpath={..image}")
     text = manifests.INSTALL.read_text().replace(settings.SYSTEM_NAMESPACE, home.namespace)
     text = text.replace(f" {settings.NAMESPACE}\n", f" {agents.namespace}\n")
     text = text.replace(f"={settings.NAMESPACE}\n", f"={agents.namespace}\n")
-    text = text.replace(f"localhost/subagent-operator:{subagent.__version__}", OPERATOR.reference)
+    text = text.replace(f"localhost/subagent-operator:{subagent.__version__}", image)
     profile = yaml.safe_load(example("profile-default.yaml"))
     profile["spec"] |= objects.profile_spec(objects.SCRIPTED_POD_URL)
 
@@ -89,8 +89,8 @@ def test_a_release_with_ingresses_is_restricted_and_uninstalling_keeps_the_runs(
         for name in ("gateway", "dashboard")
     }
     release = ("second", "--namespace", home.namespace)
-    for _ in ("install", "upgrade"):
-        run("helm", "upgrade", "--install", *release, settings.CHART, "--values=-", stdin=json.dumps(values))
+    for command in ("install", "upgrade"):
+        run("helm", command, *release, settings.CHART, "--skip-crds", "--values=-", stdin=json.dumps(values))
     agents.create(manifest(Run.KIND, "kept", spec={"prompt": "Stay."}))
 
     assert agents.get("profile", "default")
