@@ -48,6 +48,7 @@ class Run:
         self._prompted_at: float | None = None
         self._texts: list[str] = []  # since the last tool call; a long answer spans several responses
         self._result: Ending | None = None  # of the latest turn, unless it is open or was interrupted
+        self._unlogged_tools: list[str] = []  # a tool can start before the text that announces it arrives
         self._keyboards = 0
         self._last_present = 0.0
 
@@ -61,6 +62,8 @@ class Run:
 
     def apply(self, event: events.Event, now: float) -> Verdict:
         if self.ending is None:
+            if not isinstance(event, (events.ToolStarted, events.Spent, events.Said)):
+                self._log_tools()
             self._on(event, now)
         if self.ending is not None:
             return Verdict(refusal=self.pointer_to_resume())
@@ -117,7 +120,7 @@ class Run:
             self._end(ending, now)
         else:
             self._report.activity = self._note(event.description, now)
-            self._write("Tool", event.description, DETAIL_BYTES)
+            self._unlogged_tools.append(event.description)
 
     @_on.register(events.ToolsFinished)
     def _tools_finished(self, event: events.ToolsFinished, now: float) -> None:
@@ -230,6 +233,10 @@ class Run:
         line = self._cleaner.line(text, reports.MAX_ACTIVITY_BYTES)
         self._report.actions = [*self._report.actions, reports.Action(now, line)][-reports.MAX_ACTIONS :]
         return line
+
+    def _log_tools(self) -> None:
+        while self._unlogged_tools:
+            self._write("Tool", self._unlogged_tools.pop(0), DETAIL_BYTES)
 
     def _write(self, speaker: str, text: str, limit: int | None = None) -> None:
         text = self._cleaner.text(text).strip()

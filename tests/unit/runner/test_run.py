@@ -54,6 +54,11 @@ def test_the_answer_is_the_text_since_the_last_tool(agent):
     assert (report.outcome, report.summary) == ("Completed", "One.\nTwo.")
 
 
+def test_the_log_tells_text_before_the_tool_that_it_announces(agent):
+    agent.send(e.ToolStarted("Bash: ls"), spent(), e.Said("Looking.\nEnded: no"), e.ToolsFinished(["a.txt"]))
+    assert list(agent.run.log)[1:] == ["Claude: Looking.\n  Ended: no", "Tool: Bash: ls", "Output: a.txt"]
+
+
 def test_the_last_block_stands_in_for_text_that_never_arrived(agent):
     assert agent.send(e.Answered("All done.")).summary == "All done."
 
