@@ -120,6 +120,7 @@ class SharedWatch:
         self._inboxes: dict[str | None, set[_Inbox]] = {}
         self._state: watch.Started | watch.Interrupted | None = None
         self._task: asyncio.Task[None] | None = None
+        self._closed = False
 
     async def changes(self, name: str | None) -> AsyncGenerator[Change]:
         """An error before the first Synced is raised. A later one is reported and waited out."""
@@ -129,6 +130,8 @@ class SharedWatch:
         with self._inbox(name) as inbox:
             while True:
                 event = await inbox.get()
+                if self._closed:
+                    raise SubagentError("The client was closed during a wait: keep it open until the end.")
                 if isinstance(event, watch.Changed):
                     if change := reader.apply(event):
                         yield change
@@ -151,7 +154,12 @@ class SharedWatch:
                     synced, failures = True, 0
                     yield Synced()
 
-    def stop(self) -> None:
+    def close(self) -> None:
+        self._closed = True
+        self._stop()
+        self._post(watch.Started(), list(self._inboxes))  # any event would do, to wake the readers
+
+    def _stop(self) -> None:
         if self._task:
             self._task.cancel()
         self._task = self._state = None
@@ -175,15 +183,17 @@ class SharedWatch:
             if not self._inboxes[name]:
                 del self._inboxes[name]
             if not self._inboxes:
-                self.stop()
+                self._stop()
 
     async def _deliver(self) -> None:
         async for event in watch.watch(self._kube, RUNS, self._namespace):
             if isinstance(event, watch.Changed):
-                names = [None, event.object["metadata"]["name"]]
+                self._post(event, [None, event.object["metadata"]["name"]])
             else:
                 self._state = event
-                names = list(self._inboxes)
-            for name in names:
-                for inbox in self._inboxes.get(name, ()):
-                    inbox.put(event)
+                self._post(event, list(self._inboxes))
+
+    def _post(self, event: watch.Event, names: list[str | None]) -> None:
+        for name in names:
+            for inbox in self._inboxes.get(name, ()):
+                inbox.put(event)

@@ -10,13 +10,15 @@ from subagent.api.profile import Profile
 from subagent.api.run import Run
 from subagent.api.spec import RunSpec
 from subagent.api.status import Phase
-from subagent.client.changes import Change, Deleted, SharedWatch, Synced, Updated
-from subagent.client.errors import RunExists, RunNotFound, explained, is_unknown_kind
+from subagent.client.changes import Change, Deleted, Disconnected, SharedWatch, Synced, Updated
+from subagent.client.errors import AccessDenied, RunExists, RunNotFound, explained, is_unknown_kind
 from subagent.kube.client import Json, Kube
 from subagent.kube.errors import Conflict, NotFound
 from subagent.kube.resources import PROFILES, RUNS
 
 NAME_PREFIX = "run-"
+# An API server that is starting refuses everybody for a moment.
+_REFUSALS_TO_WAIT_OUT = 10
 
 
 def is_answered(run: Run) -> bool:
@@ -46,7 +48,7 @@ class Client:
     async def close(self) -> None:
         """Runs go on."""
         for watch in self._watches.values():
-            watch.stop()
+            watch.close()
         await self.kube.close()
 
     async def __aenter__(self) -> Self:
@@ -134,9 +136,10 @@ class Client:
     async def follow(self, name: str, *, namespace: str | None = None) -> AsyncGenerator[Run]:
         """Yield the run as it is, then at each change, up to its final phase. A slow reader skips states.
 
-        It waits out trouble with the API server, and raises RunNotFound if the run is deleted.
+        It waits out an outage. It raises if the run is deleted, or the credentials stop working.
         """
         uid = None
+        refusals = 0
         async with contextlib.aclosing(self.changes(name=name, namespace=namespace)) as changes:
             async for change in changes:
                 match change:
@@ -149,6 +152,12 @@ class Client:
                         break
                     case Synced() if uid is None:
                         break
+                    case Synced():
+                        refusals = 0
+                    case Disconnected(AccessDenied() as error):
+                        refusals += 1
+                        if refusals > _REFUSALS_TO_WAIT_OUT:
+                            raise error
         raise RunNotFound(namespace or self.namespace, name)
 
     async def wait(

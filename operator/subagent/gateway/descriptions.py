@@ -31,8 +31,9 @@ _CHAT_FOLDER = (
     "call, and agents that run at the same time share them. Files anywhere else are lost."
 )
 _EMPTY_FOLDER = (
-    f"It starts in an empty folder, {WORKSPACE} (also {WORKSPACE_ALIAS}), and only a resumed session sees "
-    "the same files again. Put small inputs in the prompt, and ask for small outputs in the answer."
+    f"It starts in an empty folder, {WORKSPACE} (also {WORKSPACE_ALIAS}), which may be deleted minutes after "
+    "the run ends. Until then a resumed session sees its files. Put small inputs in the prompt, and ask for "
+    "small outputs in the answer."
 )
 
 STATUS = (

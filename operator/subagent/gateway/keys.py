@@ -3,11 +3,13 @@
 The Secret is written after its run, so no crash can leave a key that nothing owns.
 """
 
+import contextlib
+
 from subagent.api.run import Run
 from subagent.client import Client
 from subagent.client.errors import explained
 from subagent.kube.client import Json
-from subagent.kube.errors import NotFound
+from subagent.kube.errors import Conflict, NotFound
 from subagent.kube.resources import SECRETS
 
 _SUFFIX = "-caller-key"
@@ -37,4 +39,5 @@ async def keep(client: Client, name: str, run: Run, key: str | None) -> None:
             await client.kube.request("PATCH", SECRETS.path(run.namespace, name), secret, headers=_STRATEGIC)
         except NotFound:
             if key:
-                await client.kube.create(SECRETS, run.namespace, secret)
+                with contextlib.suppress(Conflict):  # another replica has the same call
+                    await client.kube.create(SECRETS, run.namespace, secret)

@@ -171,7 +171,7 @@ def _next_steps(run: Run, link: str | None) -> str:
     if run.spec.cancel:
         state = "is being cancelled."
     elif status.phase is Phase.PENDING:
-        state = f"has not started yet, and will start by itself. {status.message}".rstrip()
+        state = f"has not started yet. {status.message}".rstrip()
     else:
         state = "is still working." + (f" Latest action: {status.activity}" if status.activity else "")
     lines = [

@@ -7,6 +7,7 @@ from tests.unit.client.fake_api import FakeApi
 @pytest.fixture
 def api(monkeypatch):
     monkeypatch.setattr(watch, "_FIRST_PAUSE_SECONDS", 0.002)
+    monkeypatch.setattr(watch, "_LONGEST_PAUSE_SECONDS", 0.01)
     return FakeApi()
 
 

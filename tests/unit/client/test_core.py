@@ -14,6 +14,7 @@ from subagent.client import (
     RunExists,
     RunNotFound,
     RunSpec,
+    SubagentError,
     is_answered,
 )
 from subagent.client.errors import explain
@@ -108,6 +109,35 @@ async def test_the_watch_ends_with_its_last_reader(api, client):
     waiting.cancel()
 
     await eventually(lambda: not api.watches)
+
+
+async def test_closing_the_client_ends_its_waits(api, client):
+    api.put("a")
+    states = client.follow("a")
+    await anext(states)
+    waiting = asyncio.ensure_future(anext(states))
+
+    await client.close()
+
+    with pytest.raises(SubagentError, match="closed"):
+        await waiting
+
+
+async def test_a_wait_outlasts_a_few_refusals_but_not_the_loss_of_its_rights(api, client):
+    api.put("a")
+    states = client.follow("a")
+    await anext(states)
+    answers = iter([403, 403, 403])
+    api.refuse = lambda request: next(answers, None)
+    api.break_watches()
+    api.put("a", status={"phase": "Running"})
+    assert (await anext(states)).status.phase is Phase.RUNNING
+
+    await eventually(lambda: api.watches)
+    api.refuse = lambda request: 403
+    api.break_watches()
+    with pytest.raises(AccessDenied):
+        await anext(states)
 
 
 async def test_an_unreachable_cluster_is_reported_and_not_waited_for():
