@@ -42,7 +42,7 @@ def is_final(status: Json) -> bool:
 class Runs:
     lab: Lab
     profile: str
-    warm: bool = False
+    warm: bool | None = False  # how each run must start; None allows both
 
     @classmethod
     async def cold(cls, lab: Lab) -> "Runs":
@@ -61,7 +61,7 @@ class Runs:
         when, status = await task.first(is_final)
         if (status["phase"], status.get("summary")) != (Phase.SUCCEEDED, ANSWER):
             raise Failure(f"run {task.name} ended as {status['reason']}: {status.get('message')}")
-        if status.get("warmStart", False) != self.warm:
+        if self.warm not in (None, status.get("warmStart", False)):
             raise Failure(f"run {task.name} did not start {'warm' if self.warm else 'cold'}")
         return when
 

@@ -25,6 +25,11 @@ class Usage:
     cpu_seconds: float
 
 
+def _is_ready(pod: Json) -> bool:
+    [container] = pod["status"].get("containerStatuses", [{}])
+    return bool(container.get("ready")) and "deletionTimestamp" not in pod["metadata"]
+
+
 async def _pods(kube: Kube) -> list[Json]:
     return await kube.list_all(PODS, _NAMESPACE, labels="app.kubernetes.io/component=operator")
 
@@ -54,8 +59,8 @@ async def all_ready(kube: Kube) -> None:
     wanted = (await kube.get(DEPLOYMENTS, _NAMESPACE, _NAME))["spec"]["replicas"]
 
     async def ready() -> bool:
-        states = [pod["status"].get("containerStatuses", [{}])[0].get("ready") for pod in await _pods(kube)]
-        return len(states) == wanted and all(states) and bool(await _leading(kube))
+        pods = await _pods(kube)
+        return len(pods) == wanted and all(map(_is_ready, pods)) and bool(await _leading(kube))
 
     await until("the operator's replicas", ready)
 
