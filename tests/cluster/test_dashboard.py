@@ -20,7 +20,7 @@ from hack import settings
 from hack.scripted import Bash, Hold, Say
 from subagent.api.status import ConditionType
 from subagent.client.links import KEY_VARIABLE, Link, LinkSigner
-from tests.cluster.harness import Space, eventually
+from tests.cluster.harness import Space, eventually, unique
 from tests.cluster.harness.operator import ChartOperator
 from tests.cluster.harness.waiting import CEILING_SECONDS
 
@@ -121,7 +121,7 @@ def delegate(front_ends, **arguments):
     """Calls the gateway's `sub_agent`, in a thread because Playwright has this one's event loop."""
 
     async def call():
-        headers = {"Authorization": f"Bearer {front_ends['SUBAGENT_MCP_TOKEN']}"}
+        headers = {"Authorization": f"Bearer {front_ends['SUBAGENT_MCP_TOKEN']}", "X-Chat-Id": unique("chat")}
         async with (
             httpx2.AsyncClient(headers=headers, timeout=CEILING_SECONDS) as http,
             mcp.Client(streamable_http_client(front_ends["SUBAGENT_MCP_URL"], http_client=http)) as client,
@@ -137,7 +137,7 @@ def test_a_person_watches_a_run_takes_it_over_and_kills_another(page, login_url,
     expect(page.locator("#connection")).to_have_text("Live")
     script = scripted.script(Bash("echo marker-$((6 * 7))"), Hold(), Say("Never said."))
     steering = scripted.script(Say("Changed course."))
-    watched = agents.run(f"Work. {script.marker}")
+    watched = agents.run(f"Work. {script.marker}", keepAliveSeconds=600)
     doomed = agents.run(f"Dawdle. {scripted.script(Hold()).marker}", timeoutSeconds=1)
 
     # Both appear with no reload, and the one past its timeout stands out.
@@ -198,7 +198,8 @@ def test_a_link_gives_one_runs_work_and_nothing_else(page, login_url, agents, sc
     repository = scripted.repository({"notes.txt": "old line\n"})
     work = "echo '<b>new line</b>' > notes.txt; mkdir out; echo '<script>1</script>' > out/résumé.html"
     script = scripted.script(Bash(work), Say(SUMMARY))
-    run = agents.run(f"<i>Report.</i> {script.marker}", workspace={"git": {"url": repository.url}})
+    workspace = {"git": {"url": repository.url}}
+    run = agents.run(f"<i>Report.</i> {script.marker}", workspace=workspace, keepAliveSeconds=600)
     other = agents.run("Wait.", profile="no-such-profile")
     home, signer = login_url.partition("/login")[0], LinkSigner(LINK_KEY)
     link = Link.to(run.get(), may_control=False)
@@ -262,4 +263,5 @@ def test_a_chat_user_follows_the_gateways_link_to_the_charts_dashboard(
     page.get_by_label("Token").fill(front_ends["SUBAGENT_DASHBOARD_TOKEN"])
     page.get_by_role("button", name="Log in").click()
     expect(page.locator("#connection")).to_have_text("Live")
+    page.get_by_role("searchbox").fill(run.name)
     expect(page.get_by_role("row").filter(has_text=run.name)).to_contain_text("Cancelled")

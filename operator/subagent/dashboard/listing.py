@@ -10,6 +10,7 @@ from subagent.dashboard.views import PHASE_LABELS, Overview
 
 MAX_ROWS = 200
 MAX_ENTRIES = 1000
+_URGENCY = {Phase.TIMED_OUT: 0, Phase.RUNNING: 1, Phase.PENDING: 2}
 
 FILTERS: dict[str, tuple[str, Collection[Phase]]] = {
     "": ("All", list(Phase)),
@@ -32,7 +33,7 @@ class Listing:
 
 
 def select(runs: Collection[Overview], show: str, search: str) -> Listing:
-    """Runs that are past their timeout come first, then the other active ones, and the newest first."""
+    """Active runs come first, by urgency. Among equals, the newest does."""
     words = search.casefold().split()
     found = [run for run in runs if all(word in _searchable(run) for word in words)]
     phases = Counter(run.phase for run in found)
@@ -46,8 +47,8 @@ def _searchable(run: Overview) -> str:
     return f"{run.namespace}/{run.name} {run.title} {run.requester}".casefold()
 
 
-def _rank(run: Overview) -> tuple[bool, bool, float, str]:
-    return run.phase is not Phase.TIMED_OUT, run.phase.is_final, -run.created.timestamp(), run.name
+def _rank(run: Overview) -> tuple[int, float, str]:
+    return _URGENCY.get(run.phase, len(_URGENCY)), -run.created.timestamp(), run.name
 
 
 @dataclass
