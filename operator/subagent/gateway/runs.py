@@ -144,12 +144,14 @@ class Runs:
                 f'You have no session "{shortened(session_id)}". It may have expired or be another user\'s: '
                 "leave out resume_session_id, and put what the agent needs to know in the prompt.",
             )
-        while True:
-            successor = latest.status.resumed_by
-            following = await self._find(caller, successor) if successor else waiting.pop(latest.name, None)
-            if not following:
-                return latest
+        while following := await self._successor(caller, latest) or waiting.pop(latest.name, None):
             latest = following
+        return latest
+
+    async def _successor(self, caller: Caller, run: Run) -> Run | None:
+        successor = await self._find(caller, run.status.resumed_by) if run.status.resumed_by else None
+        # One that ended before it inherited anything leaves the run free to be resumed.
+        return successor if successor and (successor.status.inherited or not successor.is_final) else None
 
     async def _profile(self, name: str | None) -> Profile:
         name = name or DEFAULT_PROFILE

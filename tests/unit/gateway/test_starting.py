@@ -143,7 +143,7 @@ async def test_follow_ups_join_the_end_of_the_session_and_state_no_shape(api, se
     second = await gateway.start(ADA, **again)
     third = await gateway.start(ADA, **again)
     api.put(first, status={"resumedBy": second})
-    api.put(second, status=DONE)
+    api.put(second, status=DONE | {"inherited": {"model": "sonnet"}, "resumedBy": third})
     api.put(third, status={"phase": "Cancelled"})
     fourth = await gateway.start(ADA, **again)
 
