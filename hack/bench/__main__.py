@@ -3,6 +3,7 @@
 import asyncio
 import dataclasses
 import json
+import sys
 import time
 from datetime import UTC, datetime
 
@@ -83,7 +84,7 @@ def main(chosen: tuple[str, ...], tiny: bool, **given: int | None) -> None:
         raise Failure(f"{error} Has `make up` been run?") from error
     finally:
         if rows:  # also those from before a failure
-            Console().print(Markdown(report.table(rows)))
+            Console(width=None if sys.stdout.isatty() else 200).print(Markdown(report.table(rows)))
             RESULTS.write_text(json.dumps([dataclasses.asdict(row) for row in rows], indent=2))
     if names == list(MEASURES) and sizes == Sizes():
         report.publish(rows, conditions(sizes, time.monotonic() - began))
