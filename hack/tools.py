@@ -21,6 +21,7 @@ NODE_PACKAGES = (
     "iproute2",
     "iptables",
     "nftables",
+    "procps",
     "socat",
 )
 BUILD_PACKAGES = ("buildah", "debian-archive-keyring", "mmdebstrap", "skopeo")

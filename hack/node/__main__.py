@@ -22,7 +22,7 @@ def main() -> None:
 def status() -> None:
     """Print whether the node is running or stopped."""
     node = Node.recorded()
-    click.echo("running" if node and node.alive and node.booted else "stopped")
+    click.echo("running" if node and node.whole else "stopped")
 
 
 @main.command()

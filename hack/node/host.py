@@ -13,6 +13,7 @@ from hack.node.layout import ADMIN_KUBECONFIG, LOGS, PROGRAMS, SOCKETS, STATE, V
 from hack.shell import SYSTEM_PATH, Failure, Word, wait_until
 
 RECORD = STATE / "node.json"
+PIDS = STATE / "pids"
 NAMESPACES = ("--net", "--mount", "--pid", "--uts", "--ipc", "--cgroup")
 ENVIRONMENT = {
     "PATH": f"{PROGRAMS}:/usr/local/sbin:/usr/local/bin:{SYSTEM_PATH}",
@@ -52,7 +53,7 @@ class Node(BaseModel):
     def create(cls) -> "Node":
         node = cls(groups=cgroups.plan(Path("/proc/self/cgroup").read_text()))
         STATE.mkdir(mode=0o700, parents=True)
-        for folder in (LOGS, SOCKETS, VOLUMES, STATE / "pids"):
+        for folder in (LOGS, SOCKETS, VOLUMES, PIDS):
             folder.mkdir()
         node.save()  # first, so that an interrupted start can be cleaned up
         for group in node.groups:
@@ -83,6 +84,14 @@ class Node(BaseModel):
     def alive(self) -> bool:
         return _identity(self.init) == self.identity
 
+    @property
+    def whole(self) -> bool:
+        """It has booted, and has lost no daemon since."""
+        if not (self.booted and self.alive):
+            return False
+        daemons = [record.read_text().strip() for record in PIDS.iterdir()]
+        return self.attempt("kill", "-0", *daemons).returncode == 0
+
     def destroy(self) -> None:
         if self.alive:
             os.kill(self.init, signal.SIGKILL)
@@ -112,15 +121,15 @@ class Node(BaseModel):
 
     def start(self, name: str, *command: Word, on_host: bool = False) -> None:
         """Starts a daemon as a child of init, in a process group of its own."""
-        recorded = ("sh", "-c", 'echo $$ >"$0"; exec "$@"', STATE / "pids" / name)
+        recorded = ("sh", "-c", 'echo $$ >"$0"; exec "$@"', PIDS / name)
         self._popen(self.enter("setsid", "--fork", *recorded, *command, on_host=on_host), name).wait()
 
     def kill(self, name: str) -> None:
-        record = STATE / "pids" / name
+        record = PIDS / name
         if record.exists():
             group = f"-{int(record.read_text())}"
-            wait_until(f"{name} to end", lambda: self.attempt("kill", "-KILL", "--", group).returncode)
             record.unlink()
+            wait_until(f"{name} to end", lambda: self.attempt("kill", "-KILL", "--", group).returncode)
 
     def _popen(self, command: list[str], log_name: str) -> subprocess.Popen[bytes]:
         with (LOGS / f"{log_name}.log").open("ab") as log:
