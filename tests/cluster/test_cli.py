@@ -11,7 +11,7 @@ import pytest
 
 from hack.scripted import KEY, Bash, Hold, Say
 from hack.shell import environment
-from tests.cluster.harness import Space, Terminal, eventually, unique
+from tests.cluster.harness import LocalOperator, Space, Terminal, eventually, unique
 from tests.cluster.harness.install import install_wheel
 from tests.cluster.harness.waiting import CEILING_SECONDS
 
@@ -232,6 +232,8 @@ def test_doctor_tries_the_model_for_real_and_names_cures(subagent):
     space = subagent.space
     healthy = subagent("doctor")
     assert "spends a few tokens" in healthy.stderr
+    if not isinstance(space.operator, LocalOperator):
+        assert "ok    Operator" in healthy.stdout
     assert "ok    Model     A sandbox got an answer" in healthy.stdout
 
     missing = subagent("doctor", "--profile", space.profile(credentialsSecretRef={"name": "absent"}), code=1)

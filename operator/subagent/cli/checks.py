@@ -167,6 +167,6 @@ async def secret(client: Client, profile: Profile) -> Finding:
         [reference.key] if reference.key else [AUTH_TOKEN, API_KEY, *(filled if len(filled) == 1 else [])]
     )
     if key := next((key for key in wanted if key in filled), None):
-        return Finding(Verdict.OK, f"{reference.name} has a value under {key}")
+        return Finding(Verdict.OK, f"{reference.name} has a value under the key '{key}'")
     cure = "Add one, or name the right key in the profile's credentialsSecretRef.key."
     return Finding(Verdict.FAILED, f"Secret {reference.name} has no value under {' or '.join(wanted)}", cure)

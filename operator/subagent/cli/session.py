@@ -1,8 +1,8 @@
 """Connects a command to the cluster that the user named."""
 
 import shlex
-from collections.abc import Awaitable, Callable, Coroutine
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, TypeVar
 
 import click
 
@@ -35,17 +35,3 @@ def again(*words: str) -> str:
         word for flag, value in vars(Target.of(context)).items() if value for word in (f"--{flag}", value)
     ]
     return f"{context.find_root().info_name} {shlex.join([*words, *flags])}"
-
-
-async def race(*work: Coroutine[Any, Any, None]) -> None:
-    """Return or raise as the first to end does, and stop the others."""
-    import asyncio
-
-    tasks = [asyncio.create_task(each) for each in work]
-    try:
-        ended, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-        ended.pop().result()
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)

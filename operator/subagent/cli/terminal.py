@@ -12,10 +12,11 @@ import click
 from subagent.api.run import Run
 from subagent.api.status import Phase
 from subagent.cli.failures import BadInput
-from subagent.cli.session import again, race
+from subagent.cli.session import again
 from subagent.cli.text import ScreenFilter, note
 from subagent.client import Client
 from subagent.client.sandbox import Sandbox, Terminal
+from subagent.client.tasks import until_first_ends
 
 _LEAVE_KEYS = (b"q", b"\x03", b"\x04", b"\x02d")  # while read-only: q, Ctrl-C, Ctrl-D, and tmux's own
 # tmux undoes these when it detaches, but cannot when the connection is cut: mouse, focus and paste
@@ -59,7 +60,9 @@ async def connect(client: Client, run: Run, *, read_only: bool) -> None:
     async with sandbox.terminal(read_only=read_only, columns=columns, rows=rows) as terminal:
         note("Watching. Leave with q." if read_only else "Attached. Leave with Ctrl-B, then D.")
         with _raw_mode():
-            await race(_draw(terminal), _type(terminal), _follow_size(terminal), _until_terminated())
+            await until_first_ends(
+                _draw(terminal), _type(terminal), _follow_size(terminal), _until_terminated()
+            )
 
 
 async def _draw(terminal: Terminal) -> None:

@@ -6,11 +6,11 @@ import contextlib
 
 import click
 
-from subagent.cli.session import race
 from subagent.cli.terminal import started
 from subagent.cli.text import harmless
 from subagent.client import Client, RunNotFound
 from subagent.client.sandbox import Sandbox
+from subagent.client.tasks import until_first_ends
 
 # A sandbox outlives its run, so its log has no end to wait for. The runner writes the answer before it
 # reports the end, and this much quiet after that means that the last line has arrived.
@@ -37,4 +37,4 @@ async def show(client: Client, name: str, *, follow: bool, tail: int | None) -> 
                 arrived.clear()
                 await asyncio.wait_for(arrived.wait(), _QUIET_SECONDS)
 
-    await (race(print_log(), outlast_the_run()) if follow else print_log())
+    await (until_first_ends(print_log(), outlast_the_run()) if follow else print_log())

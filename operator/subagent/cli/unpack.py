@@ -63,7 +63,7 @@ def _bounded(tar: tarfile.TarFile, limit: int) -> list[tarfile.TarInfo]:
     members = list(itertools.islice(tar, MAX_ENTRIES + 1))
     if len(members) > MAX_ENTRIES:
         raise click.ClickException(f"That is more than {MAX_ENTRIES:,} files: copy them in parts.")
-    _check_size(sum(member.size for member in members), limit)
+    _check_size(sum(abs(member.size) for member in members), limit)
     return members
 
 

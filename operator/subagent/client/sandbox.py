@@ -189,6 +189,8 @@ class Sandbox:
             return NoSandbox(f"Run {name} has handed its sandbox on: use run {status.resumed_by}.")
         if not self._run.is_final:
             return NoSandbox(f"Run {name} has no sandbox yet ({status.reason}): wait until it has started.")
+        if not status.pod_name:
+            return NoSandbox(f"Run {name} ended before it had a sandbox ({status.reason}): see its status.")
         return NoSandbox(
             f"The sandbox of run {name} has gone: to keep one longer after its run, raise keepAliveSeconds."
         )

@@ -63,11 +63,12 @@ async def test_an_error_is_one_printable_line(sandbox_that):
     ("status", "pod_owner", "cause"),
     [
         ({"phase": "Pending", "reason": "Queued"}, "uid-1", r"no sandbox yet \(Queued\)"),
+        ({"phase": "Failed", "reason": "InvalidSpec"}, "uid-1", r"before it had a sandbox \(InvalidSpec\)"),
         ({"phase": "Succeeded", "podName": "pod"}, "uid-1", "has gone"),
         ({"phase": "Succeeded", "podName": "pod", "resumedBy": "b"}, "uid-2", "use run b"),
         (LIVE | {"phase": "Succeeded"}, "uid-2", "has gone"),
     ],
-    ids=["queued", "expired", "resumed", "resumed since it was read"],
+    ids=["queued", "refused", "expired", "resumed", "resumed since it was read"],
 )
 async def test_only_the_runs_own_sandbox_is_entered(sandbox_that, status, pod_owner, cause):
     with pytest.raises(NoSandbox, match=cause):
