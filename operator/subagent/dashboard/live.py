@@ -11,10 +11,11 @@ from aiohttp import web
 
 from subagent.api.run import Run
 from subagent.client import Change, Deleted, Disconnected, Synced, Updated
+from subagent.client.tasks import until_first_ends
 from subagent.dashboard import listing
 from subagent.dashboard.context import SERVICES, Visit
 from subagent.dashboard.rendering import render
-from subagent.dashboard.sockets import Ended, new_socket, opened, until_first_ends
+from subagent.dashboard.sockets import Ended, new_socket, opened
 from subagent.dashboard.views import Overview
 
 # However busy the cluster, a page is rendered no more often than this.

@@ -6,8 +6,7 @@ A text message `{"ended": SENTENCE}` says that the end is meant. After any other
 import asyncio
 import contextlib
 import time
-from collections.abc import AsyncIterator, Coroutine
-from typing import Any
+from collections.abc import AsyncIterator
 
 from aiohttp import WSCloseCode, web
 
@@ -55,17 +54,6 @@ async def opened(request: web.Request, socket: web.WebSocketResponse) -> AsyncIt
         with contextlib.suppress(ConnectionError):
             await socket.send_json({"ended": reason})
     await socket.close()
-
-
-async def until_first_ends(*coroutines: Coroutine[Any, Any, None]) -> None:
-    tasks = [asyncio.create_task(coroutine) for coroutine in coroutines]
-    try:
-        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-        done.pop().result()
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
 
 
 async def close_all(app: web.Application) -> None:

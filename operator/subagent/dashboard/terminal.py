@@ -15,9 +15,10 @@ from pydantic import BaseModel, Field, ValidationError
 from subagent.api.run import Run
 from subagent.client import Client, Deleted, Updated
 from subagent.client.sandbox import Terminal
+from subagent.client.tasks import until_first_ends
 from subagent.dashboard.context import SERVICES, Visit
 from subagent.dashboard.problems import Problem
-from subagent.dashboard.sockets import Ended, new_socket, opened, until_first_ends
+from subagent.dashboard.sockets import Ended, new_socket, opened
 from subagent.wire.terminal import MAX_CELLS
 
 log = logging.getLogger(__name__)
