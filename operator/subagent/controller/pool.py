@@ -1,6 +1,6 @@
 """Pure decisions about a profile's idle sandboxes: the warm pool, and those kept after their runs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -29,6 +29,19 @@ def is_ready(pod: Pod, contact: Contact) -> bool:
     is_idle = contact.runner and not contact.runner.run_uid and not contact.runner.problem
     is_connected = contact.runner_connected and (contact.proxy_connected or not pod.is_proxied)
     return bool(pod.is_usable and is_idle and is_connected)
+
+
+def best_to_claim(pods: Iterable[Pod], contact: Callable[[str], Contact]) -> Pod | None:
+    """A ready pod or, as just after a failover, a running one that is being connected for the first time."""
+    connecting = None
+    for pod in pods:
+        known = contact(pod.uid)
+        if is_ready(pod, known):
+            return pod
+        is_running = pod.is_usable and pod.status.phase == "Running"
+        if is_running and not known.error and not (known.runner and known.runner.problem):
+            connecting = connecting or pod
+    return connecting
 
 
 def assess(profile: Profile, pods: list[Pod], contact: Callable[[str], Contact], now: datetime) -> Pool:

@@ -24,7 +24,7 @@ REFUSED_REFILL_DELAY = timedelta(seconds=20)
 # Long enough for a starved run to use the room that one sandbox made, before the next gives way.
 GIVE_WAY_INTERVAL = timedelta(seconds=15)
 # Counts that change back within this time cost no write.
-STATUS_DELAY = timedelta(seconds=3)
+STATUS_DELAY = timedelta(seconds=5)
 
 
 @dataclass

@@ -16,7 +16,7 @@ from subagent.controller.lifecycle import decision as do
 from subagent.controller.lifecycle.decision import Predecessor, Refusal, Situation, own_pod
 from subagent.controller.links import Links
 from subagent.controller.pod import Pod
-from subagent.controller.pool import is_ready
+from subagent.controller.pool import best_to_claim
 from subagent.controller.store import Store
 from subagent.kube.client import Kube
 from subagent.kube.errors import ApiError, Conflict, Forbidden, Invalid, NotFound
@@ -128,9 +128,7 @@ class RunReconciler:
             return None
         shape = shape_of(profile)
         free = (pod for pod in self._store.pool_of(profile) if pod.uid not in self._pods_being_claimed)
-        return next(
-            (pod for pod in free if pod.shape == shape and is_ready(pod, self._links.contact(pod.uid))), None
-        )
+        return best_to_claim((pod for pod in free if pod.shape == shape), self._links.contact)
 
     def _predecessor(self, run: Run) -> Predecessor | None:
         def find(name: str | None) -> Run | None:

@@ -73,6 +73,18 @@ def test_a_run_starts_warm_or_says_why_not(stage_with, spec, why):
     assert why in status.cold_start_reason if why else status.cold_start_reason is None
 
 
+def test_a_new_leader_uses_the_pool_before_it_has_connected_to_it(stage_with):
+    stage = stage_with(warmPool={"size": 1})
+    stage.go()
+    stage.go(2)
+    stage.world.submit("run")
+    stage.operator.restart()
+    for _ in range(2):
+        stage.operator.reconcile_all()
+    stage.go()
+    assert stage.status().warm_start
+
+
 def test_an_edit_of_the_profile_replaces_the_pool_but_a_resize_does_not(stage_with):
     stage = stage_with(warmPool={"size": 1})
 
