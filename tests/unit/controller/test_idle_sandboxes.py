@@ -10,13 +10,12 @@ def test_the_queue_is_first_in_first_out_within_one_second_and_across_a_restart(
     for name in names:
         stage.world.submit(name)
     stage.go()
-    stage.edit("m", timeoutSeconds=99)  # a newer resourceVersion does not send it to the back
+    stage.edit("m", keepAliveSeconds=99)  # a newer resourceVersion does not send it to the back
     for name in names:
         stage.operator.restart()
         stage.go(1000)  # longer than the start timeout, which does not count here
         assert [each for each in names if stage.status(each).phase == "Running"] == [name]
         stage.answer(name)
-        stage.go()
 
 
 def test_a_kept_sandbox_gives_way_unless_somebody_is_attached(stage_with):
