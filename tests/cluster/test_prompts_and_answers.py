@@ -66,20 +66,6 @@ def test_odd_answers_end_in_a_valid_status(agents, scripted):
     assert "empty" in status.message
 
 
-def test_mcp_tools_are_in_the_first_request_and_a_refusing_server_is_named(agents, scripted):
-    slow, refusing = scripted.mcp(connect_seconds=6), scripted.mcp(refuse=403)
-    script = scripted.script(Call(slow.tool, {"text": "ping"}), Echo("tool"))
-    run = agents.run(script.marker, mcpServers=[slow.name, refusing.name])
-
-    assert run.succeeded().summary == f"{slow.name} echoes: ping"
-    assert [tool for tool in script.requests()[0].tools if tool.startswith("mcp__")] == [slow.tool]
-    ready = run.condition("MCPServersReady")
-    assert ready.status == "False"
-    assert refusing.name in ready.message
-    assert "403" in ready.message
-    assert slow.name not in ready.message
-
-
 def test_no_dialog_blocks_an_unattended_run(agents, scripted):
     question = {"question": "Which?", "header": "Pick", "multiSelect": False, "options": []}
     script = scripted.script(

@@ -7,7 +7,9 @@ is sent a trickle of bytes that show nothing: a terminal that nobody reads soon 
 
 from __future__ import annotations
 
+import contextlib
 import os
+import select
 import time
 from typing import NamedTuple
 
@@ -17,6 +19,7 @@ from subagent.runner.terminal import Client, Terminal
 PROBE_SECONDS = 5  # only while somebody is attached
 # Shift In selects the character set that is in use anyway. Three probes fill the runtime's buffers.
 _PROBE = b"\x0f" * 24 * 1024
+_DRAIN_SECONDS = 0.2
 
 
 class Audience(NamedTuple):
@@ -45,10 +48,11 @@ def _is_full(client: Client) -> bool:
         return False
     try:
         device = os.open(client.tty, os.O_WRONLY | os.O_NONBLOCK | os.O_NOCTTY)
-        try:
-            os.write(device, _PROBE)
-        finally:
-            os.close(device)
-    except OSError as error:
-        return isinstance(error, BlockingIOError)
-    return False
+    except OSError:
+        return False
+    written = 0
+    with contextlib.suppress(OSError):
+        while written < len(_PROBE) and select.select([], [device], [], _DRAIN_SECONDS)[1]:
+            written += os.write(device, _PROBE[written:])
+    os.close(device)
+    return written == 0

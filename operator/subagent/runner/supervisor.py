@@ -6,6 +6,7 @@ while the sandbox is idle, and a live run costs a look at two files a second.
 
 from __future__ import annotations
 
+import contextlib
 import os
 import shutil
 import threading
@@ -189,7 +190,9 @@ class Supervisor:
                 self.record.log(run.log.popleft())
             self.record.keep_answer(run.start.run_uid, run.latest_text)
             if run.ending:
-                self._finish(run, run.ending)
+                # The outcome is published even if the agent has left no room to start a process or thread.
+                with contextlib.suppress(OSError, RuntimeError):
+                    self._finish(run, run.ending)
             self._publish()
             return verdict
 

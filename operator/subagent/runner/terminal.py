@@ -25,7 +25,7 @@ _OPTIONS = {
     "automatic-rename": "off",
     "status-interval": "0",
     "status-style": "reverse",
-    "status-format[0]": " #{@notice}",
+    "status-format[0]": " #{?client_readonly,Read-only,#{@notice}}",
 }
 
 

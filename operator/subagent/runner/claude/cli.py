@@ -95,6 +95,9 @@ def prepare(
 ) -> tuple[list[str], dict[str, str]]:
     """Write Claude Code's files, and return the command and the environment that start it."""
     variables = {**_DEFAULTS, **inherited, **_REQUIRED, **routing(start, inherited)}
+    own_key = variables.pop(credentials.API_KEY, None)  # from the profile's env or the image
+    if own_key and not (start.proxied or start.routes.model.slot):
+        variables[_HELPER_VARIABLE] = own_key
     variables["OTEL_EXPORTER_OTLP_LOGS_ENDPOINT"] = endpoints.telemetry
     directory = Path(start.working_directory).resolve()
     roots = [Path(root) for root in (layout.WORKSPACE, layout.WORKSPACE_ALIAS)]
