@@ -53,15 +53,16 @@ class _Inbox:
 
     def __init__(self, state: watch.Started | watch.Interrupted | None) -> None:
         self.state = state
-        self.changes: dict[str, watch.Changed] = {}
+        self.changes: dict[tuple[str, bool], watch.Changed] = {}
         self._filled = asyncio.Event()
 
     def put(self, event: watch.Event) -> None:
         if isinstance(event, watch.Changed):
-            uid = event.object["metadata"]["uid"]
+            # A deletion does not replace the state before it, which may hold the answer.
+            key = event.object["metadata"]["uid"], event.deleted
             # To the back, so that changes stay in the order in which they happened.
-            self.changes.pop(uid, None)
-            self.changes[uid] = event
+            self.changes.pop(key, None)
+            self.changes[key] = event
         else:
             self.state = event
         self._filled.set()

@@ -92,6 +92,20 @@ async def test_a_slow_reader_gets_the_newest_state_and_holds_up_nobody(api, clie
     assert [run.is_final async for run in slow] == [True]
 
 
+async def test_an_answer_is_not_lost_to_a_deletion_right_after_it(api, client):
+    api.put("a")
+    slow, fast = client.follow("a"), client.changes()
+    await anext(slow)
+    await until_synced(fast)
+
+    api.put("a", status={"phase": "Succeeded"})
+    api.delete("a")
+    while not isinstance(await anext(fast), Deleted):
+        pass
+
+    assert (await anext(slow)).is_final
+
+
 async def test_the_largest_run_passes_through_the_watch(api, client):
     api.put("a", spec={"prompt": "\N{PARTY POPPER}" * 262_144})
     states = client.follow("a")
