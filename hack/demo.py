@@ -6,22 +6,13 @@ import textwrap
 from hack import objects, settings
 from hack.model import Model
 from hack.scripted import DEMO_MARKER, Scripted
-from hack.scripted.demo import BUG
+from hack.scripted.demo import PROJECT
 from hack.shell import Failure, run, say, wait_until
 from subagent.api.base import API_VERSION
 from subagent.api.run import Run
 from subagent.api.status import Phase, RunStatus
 
 PROMPT = "The tests fail (python3 -m unittest). Find the cause, fix it, and run them again."
-PROJECT = {
-    "stats.py": f"def mean(values):\n    return {BUG}\n",
-    "test_stats.py": (
-        "import unittest\n\nfrom stats import mean\n\n\n"
-        "class MeanTest(unittest.TestCase):\n"
-        "    def test_mean(self):\n"
-        "        self.assertEqual(mean([2, 4, 6]), 4)\n"
-    ),
-}
 DEADLINE_SECONDS = 900
 SCRIPTED_NOTE = """\
 Kubernetes, the operator, Claude Code, the tests and the edit were real. The model was scripted.

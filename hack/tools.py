@@ -108,17 +108,18 @@ def install_builder() -> None:
 
 
 def install_promtool() -> None:
-    """Debian ships promtool inside the Prometheus server's package, so take only that file."""
+    """Debian 12 ships promtool inside the Prometheus server's package, so take only that file."""
     if find("promtool"):
         return
     promtool = settings.CACHE / "promtool"
     if not promtool.exists():
         _require_apt("promtool")
-        say("Unpacking promtool from Debian's prometheus package")
+        say("Unpacking promtool from Debian's package")
         settings.CACHE.mkdir(parents=True, exist_ok=True)
         attempt(*as_root("apt-get", "update", "-q"))
         with tempfile.TemporaryDirectory() as folder:
-            run("sh", "-ec", 'cd "$0"; apt-get download -q prometheus; dpkg-deb -x ./*.deb .', folder)
+            download = "apt-get download -q promtool || apt-get download -q prometheus"
+            run("sh", "-ec", f'cd "$0"; {download}; dpkg-deb -x ./*.deb .', folder)
             shutil.move(Path(folder, "usr/bin/promtool"), promtool)
     link(promtool)
 

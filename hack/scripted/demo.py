@@ -9,12 +9,10 @@ from .steps import Bash, Call, Say, Step
 BUG = "sum(values) / (len(values) - 1)"
 FIX = "sum(values) / len(values)"
 RUN_TESTS = "python3 -B -m unittest 2>&1"
-SET_UP = f"""\
-test -f stats.py || cat > stats.py <<'END'
-def mean(values):
-    return {BUG}
-END
-test -f test_stats.py || cat > test_stats.py <<'END'
+SOURCE = "/workspace/stats.py"
+PROJECT = {
+    "stats.py": f"def mean(values):\n    return {BUG}\n",
+    "test_stats.py": """\
 import unittest
 
 from stats import mean
@@ -23,25 +21,12 @@ from stats import mean
 class MeanTest(unittest.TestCase):
     def test_mean(self):
         self.assertEqual(mean([2, 4, 6]), 4)
-END
-realpath stats.py"""
-
-
-def source_path(request: Request) -> str:
-    return last_match(r"^/.*/stats\.py$", request.tool_results, "stats.py")
+""",
+}
 
 
 def last_match(pattern: str, outputs: list[str], otherwise: str) -> str:
     return str([otherwise, *re.findall(pattern, "\n".join(outputs), re.MULTILINE)][-1])
-
-
-def read(request: Request) -> Step:
-    return Call("Read", {"file_path": source_path(request)}, "Now the code under test.")
-
-
-def edit(request: Request) -> Step:
-    change = {"file_path": source_path(request), "old_string": BUG, "new_string": FIX}
-    return Call("Edit", change, "The divisor is off by one.")
 
 
 def summarise(request: Request) -> Step:
@@ -54,16 +39,15 @@ def summarise(request: Request) -> Step:
     failure = last_match(r"^\w+Error.*$", [before], "no message")
     count = last_match(r"^Ran .*$", [after], "")
     return Say(
-        f"Fixed mean() in {source_path(request)}: it divided by one less than the number of values.\n\n"
+        f"Fixed mean() in {SOURCE}: it divided by one less than the number of values.\n\n"
         f"Before: {failure}\nAfter: {count}, OK"
     )
 
 
 STEPS = [
-    Bash(SET_UP, "I'll find the project, or create it."),
     Bash(RUN_TESTS, "First the tests, to see what fails."),
-    Computed(read),
-    Computed(edit),
+    Call("Read", {"file_path": SOURCE}, "Now the code under test."),
+    Call("Edit", {"file_path": SOURCE, "old_string": BUG, "new_string": FIX}, "The divisor is off by one."),
     Bash(RUN_TESTS, "The tests again."),
     Computed(summarise),
 ]

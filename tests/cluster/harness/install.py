@@ -1,3 +1,4 @@
+import os
 import sys
 import sysconfig
 import venv
@@ -14,8 +15,14 @@ def install_wheel(folder):
 
 
 def install_from_git(folder):
-    """The same for the checkout's last commit, by its git URL."""
-    return _install(folder, f"git+{settings.ROOT.as_uri()}")
+    """The same from a git URL. The work tree is committed to a new repository, so its edits count."""
+    repository = folder / "repository.git"
+    run("git", "init", "--bare", repository)
+    git = ("git", f"--git-dir={repository}", f"--work-tree={settings.ROOT}")
+    author = ("-c", "user.name=Test", "-c", "user.email=test@example.com")
+    run(*git, "add", "--all")
+    run(*git, *author, "commit", "--message=Snapshot", env={"GIT_CONFIG_GLOBAL": os.devnull})
+    return _install(folder, f"git+{repository.as_uri()}")
 
 
 def _install(folder, requirement):
