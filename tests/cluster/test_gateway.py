@@ -195,16 +195,19 @@ def test_a_sandbox_is_refused_under_any_name_even_with_the_key(chat, agents, scr
 
 
 @pytest.mark.disruptive
-def test_a_run_outlives_its_connection_and_both_replicas(chat, system, scripted):
+def test_a_run_outlives_its_connection_and_both_replicas(chat, agents, system, scripted):
     script = scripted.script(Hold(), Say("Still here."))
     task = {"prompt": f"Work. {script.marker}", "idempotency_key": "once"}
 
     dropped = chat.open_call(**task)
+    next(dropped)
+    (run,) = (agents.adopt(each["run"]) for each in chat.call("sub_agent_list").data["runs"])
     script.wait(lambda stats: stats.waiting)
+    run.wait_for("Running")
     dropped.close()
 
     retried = chat.open_call(**task)
-    next(messages(retried))
+    next(retried)
     replicas = [pod for pod in system.list("pod", GATEWAY_PODS) if "deletionTimestamp" not in pod["metadata"]]
     assert len(replicas) == 2
     system("delete", "pods", f"--selector={GATEWAY_PODS}")
@@ -213,7 +216,6 @@ def test_a_run_outlives_its_connection_and_both_replicas(chat, system, scripted)
     assert "restarting" in interrupted.text
 
     script.release()
-    run = chat.run(interrupted)
     run.succeeded()
     system("rollout", "status", "--timeout=3m", f"deployment/{settings.RELEASE}-gateway")
     eventually(lambda: _answers(chat), "the new replicas")

@@ -85,10 +85,12 @@ class Chat:
         return urllib3.request("POST", self.url, json=message, headers=headers, **options)
 
     def open_call(self, tool="sub_agent", **arguments):
-        return self.post("tools/call", {"name": tool, "arguments": arguments, "_meta": {"progressToken": 0}})
+        """Returns the call's messages, not yet read. Closing them drops the connection."""
+        params = {"name": tool, "arguments": arguments, "_meta": {"progressToken": 0}}
+        return messages(self.post("tools/call", params))
 
-    def finish_call(self, response):
-        *progress, last = messages(response)
+    def finish_call(self, stream):
+        *progress, last = stream
         return self.noted(Reply.of(last["result"], (each["params"]["message"] for each in progress)))
 
     def raw_call(self, tool="sub_agent", **arguments):
@@ -116,9 +118,10 @@ async def call(client, tool, arguments):
 def messages(response):
     """Yields the JSON-RPC messages of an event stream as they come."""
     assert response.status == 200, response.read()
-    for line in response:
-        if line.startswith(b"data:"):
-            yield json.loads(line.removeprefix(b"data:"))
+    with response:
+        for line in response:
+            if line.startswith(b"data:"):
+                yield json.loads(line.removeprefix(b"data:"))
 
 
 def _old_python():
