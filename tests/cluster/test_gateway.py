@@ -11,6 +11,7 @@ from hack.images import SANDBOX
 from hack.scripted import KEY, Bash, Call, Echo, Hold, Say
 from subagent.wire.layout import USER_HEADER
 from tests.cluster.chat.clients import GATEWAY_POD_URL, RESTRICTED, Chat, messages
+from tests.cluster.chat.gateways import is_healthy
 from tests.cluster.harness import eventually, unique
 
 GATEWAY_PODS = "app.kubernetes.io/component=gateway"
@@ -218,14 +219,7 @@ def test_a_run_outlives_its_connection_and_both_replicas(chat, agents, system, s
     script.release()
     run.succeeded()
     system("rollout", "status", "--timeout=3m", f"deployment/{settings.RELEASE}-gateway")
-    eventually(lambda: _answers(chat), "the new replicas")
+    eventually(lambda: is_healthy(chat.url), "the new replicas")
     assert chat.call("sub_agent_status", run=run.name).data["summary"] == "Still here."
     assert [each["run"] for each in chat.call("sub_agent_list").data["runs"]] == [run.name]
     assert script.stats().sessions == 1
-
-
-def _answers(chat):
-    try:
-        return chat.post("ping").read()
-    except urllib3.exceptions.HTTPError:
-        return False

@@ -1,5 +1,6 @@
 import subprocess
 from contextlib import contextmanager
+from urllib.parse import urljoin
 
 import urllib3
 import yaml
@@ -17,6 +18,7 @@ KEY = "made-up-gateway-key"
 def local_gateway(space, folder, *flags):
     """A `subagent gateway` process with these flags, and only the rights that the chart would give it."""
     port = free_port()
+    url = f"{settings.loopback_url(port)}/mcp"
     kubeconfig = folder / "kubeconfig"
     kubeconfig.write_text(_kubeconfig(space, caller_keys="--allow-caller-keys" in flags))
     options = (f"--kubeconfig={kubeconfig}", f"--namespace={space.namespace}", f"--port={port}", *flags)
@@ -27,19 +29,22 @@ def local_gateway(space, folder, *flags):
     def healthy():
         if process.poll() is not None:
             raise RuntimeError(f"the gateway exited with {process.returncode}")
-        try:
-            return (
-                urllib3.request("GET", f"{settings.loopback_url(port)}/health", retries=False).status == 200
-            )
-        except urllib3.exceptions.HTTPError:
-            return False
+        return is_healthy(url)
 
     try:
         eventually(healthy)
-        yield Chat(f"{settings.loopback_url(port)}/mcp", KEY, space)
+        yield Chat(url, KEY, space)
     finally:
         process.kill()
         process.wait()
+
+
+def is_healthy(mcp_url):
+    # A short timeout, because a connection to a replica that has just gone hangs for a minute.
+    try:
+        return urllib3.request("GET", urljoin(mcp_url, "/health"), retries=False, timeout=3).status == 200
+    except urllib3.exceptions.HTTPError:
+        return False
 
 
 def _kubeconfig(space, caller_keys):
