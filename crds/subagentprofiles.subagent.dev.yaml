@@ -190,6 +190,9 @@ spec:
                     description: Servers that are not behind the model gateway, by name.
                     maxProperties: 32
                     type: object
+                    x-kubernetes-validations:
+                    - message: a name is 1 to 64 letters, digits, _ or -
+                      rule: self.all(name, name.matches('^[A-Za-z0-9_-]{1,64}$'))
                   allowed:
                     items:
                       maxLength: 64
@@ -313,6 +316,11 @@ spec:
                           description: A key of a ConfigMap.
                         fieldRef:
                           properties:
+                            apiVersion:
+                              enum:
+                              - v1
+                              type: string
+                              description: As in a Pod.
                             fieldPath:
                               description: A field of the sandbox pod, such as `metadata.name`.
                               maxLength: 512
@@ -426,8 +434,8 @@ spec:
                     maximum: 31536000
                     minimum: 0
                     type: integer
-                    description: How long after its end the run itself is deleted, with its volume. Unset keeps
-                      it.
+                    description: How long after its end the run itself is deleted, with its volume. Unset here and
+                      in the profile's defaults, it is kept.
                 type: object
               limits:
                 properties:
@@ -472,8 +480,8 @@ spec:
                     type: integer
                     description: The longest that a sandbox stays after its run.
                 type: object
-                description: Ceilings. A run that asks for more fails as InvalidSpec, and no default goes above
-                  them.
+                description: Ceilings. A new run that asks for more fails as InvalidSpec. A default, or a limit
+                  that is raised on a live run, stops at the ceiling.
               maxConcurrentRuns:
                 description: Further runs wait, first in first out. 0 holds all new runs.
                 maximum: 100000
@@ -563,12 +571,16 @@ spec:
                   requests:
                     additionalProperties:
                       x-kubernetes-int-or-string: true
+                      maxLength: 32
+                      pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP]|e[0-9]+)?$
                     description: As in a Pod.
                     maxProperties: 16
                     type: object
                   limits:
                     additionalProperties:
                       x-kubernetes-int-or-string: true
+                      maxLength: 32
+                      pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP]|e[0-9]+)?$
                     description: As in a Pod.
                     maxProperties: 16
                     type: object

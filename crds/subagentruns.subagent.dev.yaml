@@ -127,7 +127,8 @@ spec:
                 maximum: 31536000
                 minimum: 0
                 type: integer
-                description: How long after its end the run itself is deleted, with its volume. Unset keeps it.
+                description: How long after its end the run itself is deleted, with its volume. Unset here and in
+                  the profile's defaults, it is kept.
               profile:
                 maxLength: 253
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -290,6 +291,11 @@ spec:
                           description: A key of a ConfigMap.
                         fieldRef:
                           properties:
+                            apiVersion:
+                              enum:
+                              - v1
+                              type: string
+                              description: As in a Pod.
                             fieldPath:
                               description: A field of the sandbox pod, such as `metadata.name`.
                               maxLength: 512
@@ -591,6 +597,11 @@ spec:
                     minimum: 0
                     type: integer
                     description: How long the run stays after the end.
+                  defaultTTLSeconds:
+                    maximum: 31536000
+                    minimum: 0
+                    type: integer
+                    description: The profile's TTL, which applies again if the spec's is removed.
                 required:
                 - profile
                 - model
@@ -830,6 +841,11 @@ spec:
                               description: A key of a ConfigMap.
                             fieldRef:
                               properties:
+                                apiVersion:
+                                  enum:
+                                  - v1
+                                  type: string
+                                  description: As in a Pod.
                                 fieldPath:
                                   description: A field of the sandbox pod, such as `metadata.name`.
                                   maxLength: 512

@@ -199,6 +199,9 @@ spec:
                     description: Servers that are not behind the model gateway, by name.
                     maxProperties: 32
                     type: object
+                    x-kubernetes-validations:
+                    - message: a name is 1 to 64 letters, digits, _ or -
+                      rule: self.all(name, name.matches('^[A-Za-z0-9_-]{1,64}$'))
                   allowed:
                     items:
                       maxLength: 64
@@ -322,6 +325,11 @@ spec:
                           description: A key of a ConfigMap.
                         fieldRef:
                           properties:
+                            apiVersion:
+                              enum:
+                              - v1
+                              type: string
+                              description: As in a Pod.
                             fieldPath:
                               description: A field of the sandbox pod, such as `metadata.name`.
                               maxLength: 512
@@ -435,8 +443,8 @@ spec:
                     maximum: 31536000
                     minimum: 0
                     type: integer
-                    description: How long after its end the run itself is deleted, with its volume. Unset keeps
-                      it.
+                    description: How long after its end the run itself is deleted, with its volume. Unset here and
+                      in the profile's defaults, it is kept.
                 type: object
               limits:
                 properties:
@@ -481,8 +489,8 @@ spec:
                     type: integer
                     description: The longest that a sandbox stays after its run.
                 type: object
-                description: Ceilings. A run that asks for more fails as InvalidSpec, and no default goes above
-                  them.
+                description: Ceilings. A new run that asks for more fails as InvalidSpec. A default, or a limit
+                  that is raised on a live run, stops at the ceiling.
               maxConcurrentRuns:
                 description: Further runs wait, first in first out. 0 holds all new runs.
                 maximum: 100000
@@ -572,12 +580,16 @@ spec:
                   requests:
                     additionalProperties:
                       x-kubernetes-int-or-string: true
+                      maxLength: 32
+                      pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP]|e[0-9]+)?$
                     description: As in a Pod.
                     maxProperties: 16
                     type: object
                   limits:
                     additionalProperties:
                       x-kubernetes-int-or-string: true
+                      maxLength: 32
+                      pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP]|e[0-9]+)?$
                     description: As in a Pod.
                     maxProperties: 16
                     type: object
@@ -849,7 +861,8 @@ spec:
                 maximum: 31536000
                 minimum: 0
                 type: integer
-                description: How long after its end the run itself is deleted, with its volume. Unset keeps it.
+                description: How long after its end the run itself is deleted, with its volume. Unset here and in
+                  the profile's defaults, it is kept.
               profile:
                 maxLength: 253
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -1012,6 +1025,11 @@ spec:
                           description: A key of a ConfigMap.
                         fieldRef:
                           properties:
+                            apiVersion:
+                              enum:
+                              - v1
+                              type: string
+                              description: As in a Pod.
                             fieldPath:
                               description: A field of the sandbox pod, such as `metadata.name`.
                               maxLength: 512
@@ -1313,6 +1331,11 @@ spec:
                     minimum: 0
                     type: integer
                     description: How long the run stays after the end.
+                  defaultTTLSeconds:
+                    maximum: 31536000
+                    minimum: 0
+                    type: integer
+                    description: The profile's TTL, which applies again if the spec's is removed.
                 required:
                 - profile
                 - model
@@ -1552,6 +1575,11 @@ spec:
                               description: A key of a ConfigMap.
                             fieldRef:
                               properties:
+                                apiVersion:
+                                  enum:
+                                  - v1
+                                  type: string
+                                  description: As in a Pod.
                                 fieldPath:
                                   description: A field of the sandbox pod, such as `metadata.name`.
                                   maxLength: 512

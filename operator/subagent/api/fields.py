@@ -56,6 +56,8 @@ class KeySelector(Model):
 
 
 class FieldSelector(Model):
+    api_version: Literal["v1"] | None = None
+    """As in a Pod."""
     field_path: str = Field(max_length=512)
     """A field of the sandbox pod, such as `metadata.name`."""
 
@@ -149,4 +151,5 @@ class RunLimits(Model):
     keep_alive_seconds: Seconds | None = None
     """How long the sandbox stays attachable after the run ends."""
     ttl_seconds_after_finished: Seconds | None = None
-    """How long after its end the run itself is deleted, with its volume. Unset keeps it."""
+    """How long after its end the run itself is deleted, with its volume. Unset here and in the
+    profile's defaults, it is kept."""

@@ -7,6 +7,7 @@ from pydantic import Field
 from subagent.api.base import API_VERSION, Conditions, Model, ObjectMeta, checked
 from subagent.api.fields import (
     RECURSIVE_SERVERS,
+    SERVER_NAME_PATTERN,
     DataKey,
     Dollars,
     EnvFrom,
@@ -30,7 +31,10 @@ DEFAULT_START_TIMEOUT_SECONDS = 600
 # Parts of a Pod or NetworkPolicy. The API server checks them when they are used.
 KubernetesFragment = dict[str, Any]
 PricePerMillion = Annotated[float, Field(ge=0, le=100_000)]
-Quantity = int | str
+Quantity = Annotated[
+    int | str,
+    Field(json_schema_extra={"maxLength": 32, "pattern": r"^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP]|e[0-9]+)?$"}),
+]
 Size = Annotated[str, Field(max_length=32, pattern=r"^[0-9]+(\.[0-9]+)?([KMGTP]i|[kMGTP])?$")]
 ProxyUrl = Annotated[Url, Field(pattern="^http://")]
 Labels = Annotated[dict[str, Annotated[str, Field(max_length=63)]], Field(max_length=64)]
@@ -71,7 +75,15 @@ class Mcp(Model):
         checked(("self.contains('{name}')", "must contain {name}")),
     ] = "{baseURL}/mcp/{name}"
     """Where a server that is not in `servers` is."""
-    servers: dict[str, McpServer] = Field({}, max_length=32)
+    servers: Annotated[
+        dict[str, McpServer],
+        checked(
+            (
+                f"self.all(name, name.matches('{SERVER_NAME_PATTERN}'))",
+                "a name is 1 to 64 letters, digits, _ or -",
+            )
+        ),
+    ] = Field({}, max_length=32)
     """Servers that are not behind the model gateway, by name."""
     allowed: list[ServerName] | None = Field(None, max_length=256)
     """The only names that runs may use. Unset allows any."""
@@ -196,7 +208,8 @@ class Execution(Model):
     defaults: RunLimits = RunLimits()
     """For the fields that a run leaves unset."""
     limits: Ceilings = Ceilings()
-    """Ceilings. A run that asks for more fails as InvalidSpec, and no default goes above them."""
+    """Ceilings. A new run that asks for more fails as InvalidSpec. A default, or a limit that is raised on a
+    live run, stops at the ceiling."""
     max_concurrent_runs: int = Field(50, ge=0, le=100_000)
     """Further runs wait, first in first out. 0 holds all new runs."""
     start_timeout_seconds: PositiveSeconds = DEFAULT_START_TIMEOUT_SECONDS

@@ -36,6 +36,8 @@ def _convert(source: Schema, definitions: dict[str, Schema], dropped: set[str]) 
                 schema["x-kubernetes-preserve-unknown-fields"] = True
             case "items" | "additionalProperties":
                 schema[keyword] = _convert(value, definitions, dropped)
+            case "const":
+                schema["enum"] = [value]
             case "exclusiveMinimum":
                 schema |= {"minimum": value, "exclusiveMinimum": True}
             case _ if keyword in _KEPT or keyword.startswith("x-kubernetes-"):

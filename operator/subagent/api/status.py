@@ -74,6 +74,8 @@ class Effective(Model):
     """How long the sandbox stays after the end."""
     ttl_seconds_after_finished: Seconds | None = None
     """How long the run stays after the end."""
+    default_ttl_seconds: Seconds | None = Field(None, alias="defaultTTLSeconds")
+    """The profile's TTL, which applies again if the spec's is removed."""
 
 
 class GitStatus(Model):

@@ -98,7 +98,7 @@ class Effects:
             self._store.pods.forget(pod.uid)
 
     async def sweep_shared(self, namespace: str | None) -> None:
-        """Delete the bundles and policies that no pod uses and no profile would."""
+        """Delete the bundles and policies that nothing needs, and restore those that somebody deleted."""
         present = set()
         for resource in (CONFIG_MAPS, NETWORK_POLICIES):
             for item in await self._kube.list_all(
@@ -106,14 +106,18 @@ class Effects:
             ):
                 where, name = item["metadata"]["namespace"], item["metadata"]["name"]
                 if self._is_needed(where, name):
-                    present |= {
-                        (profile.metadata.uid, name) for profile in self._store.profiles.within(where)
-                    }
+                    present.add((where, name))
                 else:
                     await self._kube.delete(resource, where, name, uid=item["metadata"]["uid"])
-        swept = self._store.profiles.within(namespace) if namespace else self._store.profiles
-        swept_uids = {profile.metadata.uid for profile in swept}
-        self._shared = {each for each in self._shared if each[0] not in swept_uids} | present
+        self._shared = {each for each in self._shared if self._store.profiles.by_uid(each[0])}
+        for profile in self._store.profiles.within(namespace) if namespace else self._store.profiles:
+            for name in filter(None, (bundle().name, objects.policy_name(profile))):
+                if (profile.namespace, name) in present:
+                    self._shared.add((profile.metadata.uid, name))
+                else:
+                    self._shared.discard((profile.metadata.uid, name))
+            if self._store.pods.within(profile.namespace):
+                await self._ensure_shared(profile)
 
     def _is_needed(self, namespace: str, name: str) -> bool:
         profiles, pods = self._store.profiles.within(namespace), self._store.pods.within(namespace)
@@ -122,6 +126,10 @@ class Effects:
         )
 
     async def _create_pod(self, profile: Profile, manifest: Json) -> None:
+        await self._ensure_shared(profile)
+        self._store.pods.put(await self._kube.create(PODS, profile.namespace, manifest))
+
+    async def _ensure_shared(self, profile: Profile) -> None:
         uid, policy = profile.metadata.uid, objects.policy_name(profile)
         if (uid, bundle().name) not in self._shared:
             await self._ensure(CONFIG_MAPS, objects.bundle_config_map(profile.namespace))
@@ -129,7 +137,6 @@ class Effects:
         if policy and (uid, policy) not in self._shared:
             await self._ensure(NETWORK_POLICIES, objects.network_policy(profile, policy))
             self._shared.add((uid, policy))
-        self._store.pods.put(await self._kube.create(PODS, profile.namespace, manifest))
 
     async def _ensure(self, resource: Resource, manifest: Json) -> None:
         with contextlib.suppress(Conflict):

@@ -79,13 +79,15 @@ class Links:
     async def send(self, pod: Pod, container: str, command: commands.Command) -> None:
         """Does nothing without a stream. Connecting wakes the run, which then asks again."""
         stream = self._streams.get((pod.uid, container))
+        if container == AGENT_CONTAINER and isinstance(command, commands.Stop):
+            known, now = self.contact(pod.uid), datetime.now(UTC)
+            sent_at = (known.stop_sent_at or now) if stream else None
+            self._update(pod.uid, stop_wanted_at=known.stop_wanted_at or now, stop_sent_at=sent_at)
+        elif isinstance(command, commands.Start):
+            self._update(pod.uid, stop_wanted_at=None, stop_sent_at=None)
         if not stream or stream.last_sent == command:
             return
         stream.last_sent = command
-        if container == AGENT_CONTAINER:
-            is_stop = isinstance(command, commands.Stop)
-            stop_sent_at = self.contact(pod.uid).stop_sent_at or datetime.now(UTC)
-            self._update(pod.uid, stop_sent_at=stop_sent_at if is_stop else None)
         try:
             async with asyncio.timeout(_SEND_TIMEOUT_SECONDS):
                 await stream.process.write(commands.encode(command))

@@ -25,7 +25,7 @@ DURATION_SECONDS = Histogram(
     buckets=(5, 15, 60, 180, 600, 1800, 3600, 7200, 14400),
 )
 TOKENS = Counter("subagent_tokens_total", "Tokens that runs reported.", ["namespace", "kind"])
-COST = Counter("subagent_cost_usd_total", "Cost of the runs whose prices are known.", ["namespace"])
+COST = Counter("subagent_cost_usd_total", "Cost of the ended runs whose prices are known.", ["namespace"])
 RECONCILE_SECONDS = Histogram("subagent_reconcile_seconds", "Time for one reconcile.", ["kind"])
 RECONCILE_ERRORS = Counter(
     "subagent_reconcile_errors_total", "Reconciles that failed, conflicts aside.", ["kind"]
@@ -95,4 +95,5 @@ def count_change(run: Run, new: RunStatus) -> None:
         TOKENS.labels(namespace, kind).inc(
             max(0, getattr(after, f"{kind}_tokens") - getattr(before, f"{kind}_tokens"))
         )
-    COST.labels(namespace).inc(max(0, (after.cost_usd or 0) - (before.cost_usd or 0)))
+    if new.phase.is_final:
+        COST.labels(namespace).inc(after.cost_usd or 0)

@@ -37,6 +37,7 @@ class Container(Model):
 
 
 class Volume(Model):
+    name: str = ""
     config_map: str | None = Field(None, validation_alias=AliasPath("configMap", "name"))
 
 
@@ -112,6 +113,9 @@ class Pod(Model):
         return next(
             (each for each in self.status.conditions if (each.type, each.status) == (kind, status)), None
         )
+
+    def has_volume(self, name: str) -> bool:
+        return any(volume.name == name for volume in self.spec.volumes)
 
     def mounts(self, config_map: str) -> bool:
         return any(volume.config_map == config_map for volume in self.spec.volumes)

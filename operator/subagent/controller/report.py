@@ -78,4 +78,5 @@ class Contact(Model):
     proxy_connected: bool = False
     since: datetime | None = None  # when `runner_connected` last changed, or the first attempt began
     error: str = ""  # why the last attempt to connect failed
-    stop_sent_at: datetime | None = None  # on the present stream, for the runner's present run
+    stop_wanted_at: datetime | None = None  # for the runner's present run
+    stop_sent_at: datetime | None = None  # the same, on the present stream

@@ -1,7 +1,7 @@
 """Compares the store with the cluster, because Kopf loses deletions that fall into a watch gap.
 
-It lists metadata only, so the cost does not grow with prompts and summaries. It also tells a watch
-that has gone silent from a cluster where nothing happens.
+It lists metadata only, which leaves out summaries and, but for `kubectl apply`'s copy, prompts. It also
+tells a watch that has gone silent from a cluster where nothing happens.
 """
 
 import asyncio

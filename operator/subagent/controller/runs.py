@@ -13,13 +13,14 @@ from subagent.controller.effects import Effects
 from subagent.controller.events import Events
 from subagent.controller.lifecycle import causes
 from subagent.controller.lifecycle import decision as do
-from subagent.controller.lifecycle.decision import Predecessor, Refusal, Situation, own_pod
+from subagent.controller.lifecycle.decision import Refusal, Situation, own_pod
 from subagent.controller.links import Links
 from subagent.controller.pod import Pod
 from subagent.controller.pool import best_to_claim
+from subagent.controller.predecessor import predecessor_of
 from subagent.controller.store import Store
 from subagent.kube.client import Kube
-from subagent.kube.errors import ApiError, Conflict, Forbidden, Invalid, NotFound
+from subagent.kube.errors import ApiError, Conflict, Invalid, NotFound
 from subagent.kube.resources import PODS, RUNS
 from subagent.sandbox.pod import shape_of
 
@@ -62,10 +63,12 @@ class RunReconciler:
         if not (run := self._store.runs.get(namespace, name)):
             return None
         decision = lifecycle.decide(self.situation(run))
+        if any(isinstance(each, do.WriteStatus) and each.status.effective for each in decision.effects):
+            self._promised_places.add(run.uid)
         for effect in decision.effects:
             try:
                 await self._carry_out(run, effect)
-            except (Forbidden, Invalid, NotFound) as error:
+            except ApiError as error:
                 if not (refusal := _refusal(effect, error, self._clock())):
                     raise
                 self._notes.setdefault(run.uid, _Notes()).refusal = refusal
@@ -93,7 +96,7 @@ class RunReconciler:
             contact=self._links.contact(pod.uid if pod else run.status.pod_uid),
             has_place=bool(is_starting and profile and self._has_place(run, profile)),
             warm_pod=self._warm_pod(profile) if is_starting and profile and not pod else None,
-            predecessor=self._predecessor(run) if is_starting else None,
+            predecessor=predecessor_of(run, store) if is_starting else None,
             awaited=run.is_final and bool(store.successors(run)),
             refusal=notes.refusal,
             unreadable=store.unreadable.get(run.uid),
@@ -130,23 +133,6 @@ class RunReconciler:
         free = (pod for pod in self._store.pool_of(profile) if pod.uid not in self._pods_being_claimed)
         return best_to_claim((pod for pod in free if pod.shape == shape), self._links.contact)
 
-    def _predecessor(self, run: Run) -> Predecessor | None:
-        def find(name: str | None) -> Run | None:
-            return self._store.runs.get(run.namespace, name) if name else None
-
-        if not (earlier := find(run.spec.resume_from)):
-            return None
-        rival = find(earlier.status.resumed_by)
-        rival_counts = rival and rival is not run and (rival.status.inherited or not rival.is_final)
-        link: Run | None = earlier
-        chain: set[str] = set()
-        while link and not link.is_final and link.uid not in chain:
-            chain.add(link.uid)
-            link = find(link.spec.resume_from)
-        return Predecessor(
-            earlier, own_pod(earlier, self._store.pods_of(earlier)), bool(rival_counts), run.uid in chain
-        )
-
     async def _carry_out(self, run: Run, effect: do.Effect) -> None:
         match effect:
             case do.WriteStatus(status):
@@ -175,8 +161,6 @@ class RunReconciler:
                 await self._effects.delete_run(run)
 
     async def _write_status(self, run: Run, status: RunStatus) -> None:
-        if status.effective:
-            self._promised_places.add(run.uid)
         self._notes.setdefault(run.uid, _Notes()).last_write = self._clock()
         try:
             await self._effects.write_status(run, status)
@@ -192,7 +176,7 @@ def _refusal(effect: do.Effect, error: ApiError, now: datetime) -> Refusal | Non
     if isinstance(effect, do.AdoptVolume) and isinstance(error, NotFound):
         message = f"The earlier run's volume has gone ({detail}). Create a run without resumeFrom."
         return Refusal(Reason.RESUME_UNAVAILABLE, message, now, permanent=True)
-    if not isinstance(effect, do.CreatePod | do.SaveMcpConfig):
+    if isinstance(error, Conflict) or not isinstance(effect, do.CreatePod | do.SaveMcpConfig):
         return None
     if isinstance(error, Invalid):
         message = f"Kubernetes refused the sandbox: {detail}. Correct that field in the profile or the run."

@@ -13,7 +13,8 @@ from subagent.kube.resources import PODS
 
 _STDIN, _STDOUT, _STDERR, _STATUS, _RESIZE = range(5)
 _PROTOCOLS = ["v5.channel.k8s.io", "v4.channel.k8s.io"]
-_MAX_STDERR_BYTES = 4096
+_MAX_STDERR_BYTES = 2**20
+_QUOTED_STDERR_BYTES = 4096
 _FRAME_BYTES = 32 * 1024
 
 
@@ -41,7 +42,7 @@ class Process:
 
     async def output(self) -> AsyncIterator[bytes]:
         """Yield stdout to its end. Raises CommandFailed, or Unreachable when the outcome is unknown."""
-        stderr = b""
+        stderr = bytearray()
         async for frame in self._socket:
             if frame.type != aiohttp.WSMsgType.BINARY or len(frame.data) < 2:
                 continue
@@ -49,9 +50,11 @@ class Process:
             if channel == _STDOUT:
                 yield data
             elif channel == _STDERR:
-                stderr = (stderr + data)[-_MAX_STDERR_BYTES:]
+                stderr += data
+                if len(stderr) > _MAX_STDERR_BYTES:
+                    raise CommandFailed("The command flooded its error output.", None)
             elif channel == _STATUS:
-                _raise_for_status(data, stderr)
+                _raise_for_status(data, bytes(stderr[-_QUOTED_STDERR_BYTES:]))
                 return
         raise Unreachable("The connection to the sandbox ended before its command did.")
 

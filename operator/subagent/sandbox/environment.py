@@ -55,6 +55,7 @@ def agent_environment(profile: ProfileSpec, run: SandboxShape, mounts: list[Moun
         if source.secret_ref:
             result.load(source, f"{environment.MASK_PREFIX}{index}_")
     result.set("HOME", layout.HOME)
+    result.set("TMUX_TMPDIR", layout.STATE_DIR)  # an exec inherits it; /tmp is the agent's to empty
     return _with_common(result, profile.network, mounts, direct=["127.0.0.1", "localhost"])
 
 

@@ -37,5 +37,9 @@ def owned_by(owner: Run | Profile) -> list[OwnerReference]:
     ]
 
 
+def secret_volume(slot: str) -> str:
+    return f"secret-{slot.lower()}"
+
+
 def attach_command(namespace: str, pod: str) -> str:
     return f"kubectl exec -it -n {namespace} {pod} -- tmux attach -t {TMUX_SESSION}"

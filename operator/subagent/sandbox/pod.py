@@ -12,7 +12,7 @@ from subagent.api.profile import PodSettings, Profile, Resources
 from subagent.api.spec import ClaimSource, SandboxShape
 from subagent.sandbox.bundle import bundle
 from subagent.sandbox.environment import Mount, agent_environment, proxy_environment
-from subagent.sandbox.names import digest, owned_by, stem
+from subagent.sandbox.names import digest, owned_by, secret_volume, stem
 from subagent.sandbox.objects import policy_name
 from subagent.sandbox.plan import Plan, warm_slots
 from subagent.sandbox.render import Manifest, render
@@ -99,6 +99,7 @@ def _pod(
         containers=containers,
         secret_holder=layout.PROXY_CONTAINER if proxied else layout.AGENT_CONTAINER,
         mounts=mounts,
+        secret_volume=secret_volume,
         volume=volume,
         # Folders of one claim may belong to different people, who must not see each other's conversations.
         conversations=volume and f"{layout.CLAIM_PRIVATE_DIR}/conversations/{digest(volume.sub_path)}",

@@ -43,12 +43,15 @@ def resolve(run: Run, profile: Profile, fallback_timeout: int = DEFAULT_TIMEOUT_
         if (ceiling := getattr(ceilings, name)) is not None:
             values[name] = min(values.get(name, ceiling), ceiling)
     values |= {"model": _model(run, profile), "start_timeout_seconds": profile.spec.start_timeout_seconds}
-    return Effective(profile=profile.name, **values)
+    return Effective(
+        profile=profile.name, default_ttl_seconds=profile.spec.defaults.ttl_seconds_after_finished, **values
+    )
 
 
 def follow_edits(run: Run, effective: Effective, profile: Profile | None) -> Effective:
     """Apply the spec's changeable fields to a started run. A ceiling holds back a raise, and no more."""
     asked = {name: value for name, value in _stated(run.spec).items() if name in _CHANGEABLE}
+    asked.setdefault("ttl_seconds_after_finished", effective.default_ttl_seconds)
     if effective.deadline_seconds == _default_deadline(effective.timeout_seconds):
         timeout = asked.get("timeout_seconds", effective.timeout_seconds)
         asked.setdefault("deadline_seconds", max(effective.deadline_seconds, _default_deadline(timeout)))
@@ -71,10 +74,10 @@ def _default_deadline(timeout: int) -> int:
 def _model(run: Run, profile: Profile) -> str:
     allowed = [_canonical(model) for model in profile.spec.limits.models or []]
     inherited = run.status.inherited
-    built_in = DEFAULT_MODEL if not allowed or DEFAULT_MODEL in allowed else allowed[0]
-    model = _canonical(
-        run.spec.model or (inherited and inherited.model) or profile.spec.defaults.model or built_in
-    )
+    default = _canonical(profile.spec.defaults.model or DEFAULT_MODEL)
+    if allowed and default not in allowed:
+        default = allowed[0]
+    model = _canonical(run.spec.model or (inherited and inherited.model) or default)
     if allowed and model not in allowed:
         raise InvalidSpec(
             f"spec.model is {model}, but profile {profile.name} allows only {', '.join(allowed)}. "

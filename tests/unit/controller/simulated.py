@@ -43,7 +43,7 @@ class Operator:
 
         self.store, self.contacts, self.cursors = Store(), {}, Counter()
         self.tables = [self.store.runs, self.store.pods, self.store.profiles]
-        effects = Effects(self, self.store, lambda: True)
+        self.effects = effects = Effects(self, self.store, lambda: True)
         self.runs = RunReconciler(self, self.store, self, effects, Events(self), clock, 3600)
         self.profiles = ProfileReconciler(self.store, self, effects, self.runs, lambda run: None, clock)
         self.store.runs.listeners.append(self._forget_ended)
@@ -76,7 +76,10 @@ class Operator:
             )
         for pod in self.store.pods:
             if pod.uid in self.world.sandboxes:
-                self.contacts[pod.uid] = self.world.sandboxes[pod.uid].contact()
+                since = self.contact(pod.uid).since or self.world.api.now
+                self.contacts[pod.uid] = (
+                    self.world.sandboxes[pod.uid].contact().model_copy(update={"since": since})
+                )
 
     def reconcile_all(self):
         work = [(self.runs, run.name) for run in self.store.runs] + [(self.profiles, "default")]
@@ -115,6 +118,11 @@ class Operator:
         with contextlib.suppress(NotFound):
             return await self.get(resource, namespace, name)
 
+    async def list_all(self, resource, namespace, labels, metadata_only):
+        return [
+            each for each in self.world.api.objects[resource].values() if labels in each["metadata"]["labels"]
+        ]
+
     async def create(self, resource, namespace, body):
         return self._attempt(self.world.api.create, resource, body)
 
@@ -131,6 +139,6 @@ class Operator:
     async def replace_status(self, resource, namespace, name, status, version):
         return self._attempt(self.world.api.replace_status, resource, name, status, version)
 
-    async def delete(self, resource, namespace, name, resourceVersion):
+    async def delete(self, resource, namespace, name, resourceVersion=None, uid=None):
         with contextlib.suppress(NotFound):
             return self._attempt(self.world.api.delete, resource, name, resourceVersion)

@@ -2,7 +2,10 @@
 
 import pytest
 
-from subagent.kube.resources import CLAIMS, PROFILES, RUNS
+from subagent.api import labels
+from subagent.kube.resources import CLAIMS, CONFIG_MAPS, NETWORK_POLICIES, PROFILES, RUNS
+from tests.unit.controller.simulated import complete
+from tests.unit.controller.world import NAMESPACE
 
 
 def test_the_queue_is_first_in_first_out_within_one_second_and_across_a_restart(stage_with):
@@ -125,6 +128,65 @@ def test_a_resume_that_fails_on_its_spec_does_not_use_up_the_earlier_run(stage):
     refused = stage.start("wrong", resumeFrom="first", workingDirectory="/workspace/other")
     assert (refused.reason, "spec.workingDirectory" in refused.message) == ("InvalidSpec", True)
     assert stage.start("right", resumeFrom="first", profile="default").phase == "Running"
+
+
+def test_a_resume_that_the_profile_refuses_takes_nothing_with_it(stage_with):
+    stage = stage_with(limits={"maxTurns": 100}, storage={"size": "1Gi"})
+    first = stage.start("first")
+    stage.answer("first")
+    assert stage.start("second", resumeFrom="first", maxTurns=500).reason == "InvalidSpec"
+    stage.api.delete(RUNS, "second")
+    stage.go()
+    second = stage.start("second", resumeFrom="first")
+    assert (second.phase, second.pod_uid, second.claim_name) == ("Running", first.pod_uid, first.claim_name)
+
+
+@pytest.mark.parametrize("name", ["b", "d"])
+def test_deleting_a_link_of_a_chain_does_not_let_its_conversation_be_shared(stage_with, name):
+    stage = stage_with(storage={"size": "1Gi"})
+    stage.start("a")
+    stage.answer("a")
+    stage.start("b", resumeFrom="a")
+    stage.answer("b")
+    stage.start("c", resumeFrom="b")
+    stage.api.delete(RUNS, "b")
+    assert "continued by c" in stage.start(name, resumeFrom="a").message
+
+
+@pytest.mark.parametrize(
+    ("storage", "reason"), [({}, "ResumeUnavailable"), ({"storage": {"size": "1Gi"}}, "Working")]
+)
+def test_a_sandbox_without_the_profiles_new_secret_is_not_resumed(stage_with, storage, reason):
+    stage = stage_with(credentialsSecretRef={"name": "old"}, **storage)
+    first = stage.start("first")
+    stage.answer("first")
+    stage.api.patch(PROFILES, "default", {"spec": {"credentialsSecretRef": {"name": "new"}}})
+    stage.start("second", resumeFrom="first")
+    stage.go()
+    assert stage.status("second").reason == reason
+    assert stage.status("second").pod_uid != first.pod_uid
+
+
+@pytest.mark.parametrize(("defaults", "left"), [({}, 1), ({"ttlSecondsAfterFinished": 500}, 0)])
+def test_removing_the_ttl_brings_back_the_profiles(stage_with, defaults, left):
+    stage = stage_with(defaults=defaults)
+    stage.start(ttlSecondsAfterFinished=60)
+    stage.answer()
+    stage.edit(ttlSecondsAfterFinished=None)
+    stage.go(499)
+    assert len(stage.world.runs) == 1
+    stage.go(1)
+    assert len(stage.world.runs) == left
+
+
+def test_a_sweep_restores_a_needed_policy_and_removes_an_unused_one(stage):
+    stage.start()
+    (name,) = stage.api.objects[NETWORK_POLICIES]
+    stage.api.remove(NETWORK_POLICIES, name)
+    stage.api.create(NETWORK_POLICIES, {"metadata": {"name": "unused", "labels": {labels.SHARED: "true"}}})
+    complete(stage.operator.effects.sweep_shared(NAMESPACE))
+    assert list(stage.api.objects[NETWORK_POLICIES]) == [name]
+    assert len(stage.api.objects[CONFIG_MAPS]) == 2
 
 
 def test_runs_that_resume_each_other_do_not_wait_for_ever(stage):

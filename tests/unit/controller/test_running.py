@@ -1,8 +1,9 @@
 import pytest
 from pydantic import ValidationError
 
-from subagent.controller.report import ProxyReport, RunnerReport
-from subagent.kube.resources import PODS, PROFILES, RUNS
+from subagent.controller.report import Contact, ProxyReport, RunnerReport
+from subagent.kube.errors import ApiError, Forbidden
+from subagent.kube.resources import CONFIG_MAPS, PODS, PROFILES, RUNS
 
 
 def test_a_timeout_is_not_final_and_the_late_answer_is_recorded(stage):
@@ -32,7 +33,10 @@ def test_downtime_of_the_operator_does_not_use_up_the_start_timeout(stage):
     stage.operator.reconcile_all()
     assert (bool(stage.status().effective), stage.world.pods) == (True, [])
     stage.go(10_000, kubelet=False)
-    stage.go(5)
+    stage.world.run_kubelet()
+    stage.go(5, kubelet=False)
+    assert (stage.state(), stage.status().activity) == (("Pending", "Starting"), None)
+    stage.go()
     assert stage.state() == ("Running", "Working")
 
 
@@ -114,6 +118,62 @@ def test_a_disrupted_pod_names_the_disruption(stage, why, reason):
     stage.api.delete(PODS, name)
     stage.go(kubelet=False)
     stage.go(10, kubelet=False)
+    assert stage.state() == ("Failed", reason)
+
+
+def test_a_cancelled_run_whose_sandbox_was_never_reached_loses_its_pod(stage):
+    uid = stage.start().pod_uid
+    stage.operator.restart()
+    stage.operator.listen = lambda: None
+    stage.operator.contacts[uid] = Contact(since=stage.api.now, error="exec was refused")
+    stage.edit(cancel=True)
+    assert stage.status().phase == "Running"
+    stage.go(45)
+    assert (stage.status().phase, stage.world.pods) == ("Cancelled", [])
+
+
+def test_reconnecting_does_not_put_off_a_cancel(stage):
+    stage.start()
+    sandbox, asked_at = stage.sandbox(), stage.api.now
+    contact = sandbox.contact
+    sandbox.obey = lambda container, command: None
+    sandbox.contact = lambda: contact().model_copy(
+        update={"stop_wanted_at": asked_at, "stop_sent_at": stage.api.now}
+    )
+    stage.edit(cancel=True)
+    stage.go(45)
+    assert (stage.status().phase, stage.world.pods) == ("Cancelled", [])
+
+
+def test_a_sandbox_can_neither_force_writes_nor_take_back_usage(stage):
+    stage.start()
+    stage.go(2)
+    stage.report(usage={"turns": 5})
+    before = len(stage.api.history[RUNS])
+    for digit in "0101":
+        stage.report(session_id=digit * 36, usage={"turns": 1})
+    assert len(stage.api.history[RUNS]) == before
+    stage.go(2)
+    assert stage.status().usage.turns == 5
+
+
+@pytest.mark.parametrize(
+    ("pool", "resource", "error", "reason"),
+    [
+        (0, PODS, ApiError(500, "the webhook is down"), "SandboxFailed"),
+        (1, CONFIG_MAPS, Forbidden(403, "exceeded quota: maps"), "QuotaExceeded"),
+    ],
+)
+def test_a_refusal_is_shown_retried_slowly_and_ends_at_the_start_timeout(
+    stage_with, pool, resource, error, reason
+):
+    stage = stage_with(warmPool={"size": pool})
+    stage.go()
+    stage.go(2)
+    stage.api.refusals[resource] = error
+    assert str(error) in stage.start().message
+    assert stage.api.refused == 1
+    stage.go(600)
     assert stage.state() == ("Failed", reason)
 
 

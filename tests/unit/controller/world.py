@@ -37,6 +37,8 @@ class ApiServer:
         self.now = datetime(2030, 1, 1, tzinfo=UTC)
         self.objects = defaultdict(dict)
         self.history = defaultdict(list)
+        self.refusals = {}  # the error for a create, by resource
+        self.refused = 0
         self._versions = itertools.count(1)
 
     def get(self, resource, name):
@@ -45,6 +47,9 @@ class ApiServer:
         return clone(self.objects[resource][name])
 
     def create(self, resource, body):
+        if resource in self.refusals:
+            self.refused += 1
+            raise self.refusals[resource]
         body, number = json.loads(json.dumps(body)), next(self._versions)
         metadata = body["metadata"]
         metadata.setdefault("name", f"{metadata.get('generateName')}{number}")
@@ -117,7 +122,6 @@ class Sandbox:
                 self.world.starts[command.run_uid] += 1
                 self.runner = RunnerReport(
                     run_uid=command.run_uid,
-                    started_at=self.world.api.now,
                     session_id=command.session_id,
                     deadline_seconds=command.deadline_seconds,
                 )
@@ -127,7 +131,13 @@ class Sandbox:
                 self._end(command.reason, "")
         self.seen[container].add(command.run_uid)
 
+    def launch(self):
+        """The workspace is ready."""
+        if self.is_working and not self.runner.started_at:
+            self.runner = self.runner.model_copy(update={"started_at": self.world.api.now})
+
     def answer(self):
+        self.launch()
         if self.is_working:
             self.world.answers[self.runner.run_uid] = f"answer to {self.runner.run_uid}"
             self._end("Completed", self.world.answers[self.runner.run_uid])
@@ -161,6 +171,8 @@ class World:
         return self.api.create(RUNS, {"metadata": {"name": name}, "spec": {"prompt": "Go.", **spec}})
 
     def run_kubelet(self):
+        for sandbox in self.sandboxes.values():
+            sandbox.launch()
         for pod in self.pods:
             name, uid = pod["metadata"]["name"], pod["metadata"]["uid"]
             if "deletionTimestamp" in pod["metadata"]:

@@ -8,7 +8,7 @@ then through `running` until it is final, and stays in `finished`.
 """
 
 from subagent.controller.lifecycle import finished, running, starting
-from subagent.controller.lifecycle.decision import Decision, DeletePod, Situation
+from subagent.controller.lifecycle.decision import Decision, DeletePod, Situation, do
 
 __all__ = ["Decision", "Situation", "decide"]
 
@@ -16,7 +16,8 @@ __all__ = ["Decision", "Situation", "decide"]
 def decide(situation: Situation) -> Decision:
     run = situation.run
     if run.metadata.deletion_timestamp:
-        return Decision()  # the garbage collector removes what it owns
+        # The garbage collector removes what it owns, but somebody's finalizer may hold that up.
+        return do(*(DeletePod(pod) for pod in situation.pods if run.spec.cancel and not pod.is_going))
     if run.is_final:
         decision = finished.decide(situation)
     elif run.status.pod_uid:

@@ -35,7 +35,8 @@ class Refusal(Problem):
 class Predecessor:
     run: Run
     pod: Pod | None
-    taken_by_another: bool  # `resumedBy` names another run, and that one still counts
+    profile: Profile | None
+    continued_by: str | None  # another run that has the conversation now
     waits_for_us: bool  # it resumes, directly or not, the run that wants to resume it
 
 
@@ -75,9 +76,13 @@ class Situation:
     @property
     def patience_ends(self) -> datetime:
         """When to stop waiting for the runner to obey a Stop or, while it is out of reach, to be reached."""
-        if self.contact.runner_connected:
-            return (self.contact.stop_sent_at or self.now) + STOP_PATIENCE
-        return (self.contact.since or self.now) + SILENCE_PATIENCE
+        contact = self.contact
+        if contact.runner_connected:
+            ends = (contact.stop_sent_at or self.now) + STOP_PATIENCE
+        else:
+            ends = (contact.since or self.now) + SILENCE_PATIENCE
+        # Dropping its stream again and again buys a runner no more time.
+        return min(ends, (contact.stop_wanted_at or self.now) + SILENCE_PATIENCE)
 
 
 def own_pod(run: Run, pods: tuple[Pod, ...]) -> Pod | None:

@@ -20,6 +20,9 @@ from subagent.controller.pod import Pod
 from subagent.sandbox import settings
 from subagent.wire.layout import AGENT_CONTAINER
 
+# The controller may have given these reasons without the runner's word.
+_MAY_BE_FORCED = (Reason.CANCELLED, Reason.DEADLINE_EXCEEDED, Reason.BUDGET_EXCEEDED, Reason.SANDBOX_FAILED)
+
 
 def decide(situation: Situation) -> Decision:
     run, pod = situation.run, situation.pod
@@ -68,9 +71,11 @@ def _tend_sandbox(situation: Situation, pod: Pod, expires: datetime) -> Decision
     if not (status.pod_uid or status.inherited or pod.is_broken):
         return do(DeletePod(pod))
     sends = stop_commands(situation, pod, Problem(Reason(status.reason), status.message)) if report else []
-    if report and not report.outcome and not pod.state_of(AGENT_CONTAINER).terminated:
+    never_heard = status.pod_uid and not situation.contact.runner and status.reason in _MAY_BE_FORCED
+    may_be_working = not report.outcome if report else never_heard
+    if may_be_working and not pod.state_of(AGENT_CONTAINER).terminated:
         if situation.now >= situation.patience_ends:
-            return do(DeletePod(pod))  # the runner does not obey
+            return do(DeletePod(pod))  # the runner does not obey, or cannot be reached
         return Decision(tuple(sends), wake_at=situation.patience_ends)
     return _once_unneeded(situation, do(*sends), expires, DeletePod(pod))
 

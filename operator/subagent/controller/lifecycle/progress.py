@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from subagent.api.status import Action, ConditionType, Reason, RunStatus
+from subagent.api.status import Action, ConditionType, Reason, RunStatus, Usage
 from subagent.controller.lifecycle.decision import Situation
 from subagent.controller.lifecycle.status import changed, with_condition
 from subagent.controller.report import RunnerReport
@@ -23,7 +23,9 @@ def with_report(situation: Situation, status: RunStatus, report: RunnerReport) -
     if report.started_at:
         started = status.start_time or _between(report.started_at, status.waiting_since or now, now)
         session_id = report.session_id or status.session_id
-        status = changed(status, start_time=started, session_id=session_id, usage=report.usage)
+        status = changed(
+            status, start_time=started, session_id=session_id, usage=_grown(status.usage, report.usage)
+        )
         status = _with_mcp_condition(situation, status, report.mcp_failures)
     return status
 
@@ -69,6 +71,12 @@ def _with_mcp_condition(
         verdict = True, "Connected", ", ".join(servers)
     conditions = with_condition(status.conditions, situation.now, ConditionType.MCP_SERVERS_READY, *verdict)
     return changed(status, conditions=conditions)
+
+
+def _grown(before: Usage | None, now: Usage) -> Usage:
+    """Counts never fall, so a sandbox cannot inflate the metrics by swinging them."""
+    counts = {name: max(count, getattr(now, name)) for name, count in before or now if name != "cost_usd"}
+    return now.model_copy(update=counts)
 
 
 def _between(time: datetime, earliest: datetime, latest: datetime) -> datetime:

@@ -4,6 +4,7 @@ Three guarded writes, each safe to repeat: mark the earlier run, so that no othe
 what is inherited, so that it may be deleted; claim its pod. Its volume is adopted before the queue.
 """
 
+from subagent.api.profile import Profile
 from subagent.api.run import Run
 from subagent.api.spec import Inheritable, SandboxShape
 from subagent.api.status import Inherited, Phase, Reason
@@ -17,7 +18,9 @@ from subagent.controller.lifecycle.decision import (
     do,
 )
 from subagent.controller.lifecycle.status import changed, enter, finish, write
-from subagent.sandbox.plan import outlives_pod, own_or_inherited
+from subagent.sandbox import settings
+from subagent.sandbox.names import secret_volume
+from subagent.sandbox.plan import Plan, outlives_pod, own_or_inherited
 from subagent.wire.layout import WORKSPACE
 
 
@@ -61,10 +64,8 @@ def nothing_left(earlier: str) -> Problem:
 
 def _obstacle(run: Run, earlier: Predecessor) -> Problem | None:
     name, theirs = earlier.run.name, earlier.run.status
-    if earlier.taken_by_another:
-        return _unavailable(
-            f"Run {name} was already resumed by {theirs.resumed_by}. Resume that run instead."
-        )
+    if earlier.continued_by:
+        return _unavailable(f"Run {name} was already continued by {earlier.continued_by}. Resume that one.")
     if not theirs.session_id:
         return _unavailable(f"The agent of run {name} never started. Create a run without resumeFrom.")
     legacy = _legacy(earlier.run)
@@ -75,14 +76,30 @@ def _obstacle(run: Run, earlier: Predecessor) -> Problem | None:
             return Problem(Reason.INVALID_SPEC, f"{cause} Leave it unset to inherit it.")
     if not (earlier.pod and earlier.pod.is_usable) and not outlives_pod(earlier.run):
         return nothing_left(name)
+    heir = run.model_copy(update={"status": changed(run.status, inherited=legacy)})
+    return _refused_by(earlier.profile, heir, earlier) if earlier.profile else None
+
+
+def _refused_by(profile: Profile, heir: Run, earlier: Predecessor) -> Problem | None:
+    """Checked before anything changes hands, because deleting a failed heir deletes what it took."""
+    try:
+        settings.resolve(heir, profile)
+        needed = Plan.of(heir, profile).routing.secrets
+    except settings.InvalidSpec as error:
+        return Problem(Reason.INVALID_SPEC, str(error))
+    if earlier.pod and not outlives_pod(earlier.run):
+        for slot, secret in needed.items():
+            if not earlier.pod.has_volume(secret_volume(slot)):
+                cause = f"The sandbox of run {earlier.run.name} does not hold Secret {secret.name}."
+                return _unavailable(f"{cause} Ask for the same MCP servers, or undo the profile's change.")
     return None
 
 
 def _legacy(earlier: Run) -> Inherited:
     fields = own_or_inherited(earlier)
-    settings = earlier.status.effective or earlier.status.inherited
+    had = earlier.status.effective or earlier.status.inherited
     values = {name: getattr(fields, name) for name in Inheritable.model_fields}
-    return Inherited(**values | {"profile": earlier.profile_name, "model": settings and settings.model})
+    return Inherited(**values | {"profile": earlier.profile_name, "model": had and had.model})
 
 
 def _unavailable(message: str) -> Problem:

@@ -1,6 +1,6 @@
 """From the moment the run is tied to a pod until it is final. A pod lost here fails the run."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from subagent.api.status import ConditionType, Effective, Phase, Reason, RunStatus
 from subagent.controller.lifecycle import causes, progress
@@ -21,8 +21,9 @@ from subagent.sandbox.start import arm_command, start_command
 from subagent.wire.commands import SetDeadline, Stop
 from subagent.wire.layout import AGENT_CONTAINER, PROXY_CONTAINER
 
-# Activity and usage are written at most this often. A change of phase or condition never waits.
+# What the sandbox reports is written at most this often, however fast it changes.
 PROGRESS_INTERVAL = timedelta(seconds=2)
+_NEVER_DELAYED = ("phase", "reason", "observed_generation")
 
 
 def decide(situation: Situation) -> Decision:
@@ -86,21 +87,11 @@ def _publish(situation: Situation, status: RunStatus) -> Decision:
     phase, state = _state(situation, status)
     status = enter(situation, status, phase, state)
     decision = write(situation, status)
-    progress_only = (
-        changed(
-            before,
-            activity=status.activity,
-            usage=status.usage,
-            recent_actions=status.recent_actions,
-            git=status.git,
-        )
-        == status
-    )
-    if decision.effects and progress_only and situation.last_write:
+    is_urgent = any(getattr(status, field) != getattr(before, field) for field in _NEVER_DELAYED)
+    if decision.effects and not is_urgent and situation.last_write:
         allowed_at = situation.last_write + PROGRESS_INTERVAL
         decision = decision if now >= allowed_at else Decision(wake_at=allowed_at)
-    deadline = progress.deadline_at(status)
-    times = [progress.timeout_at(status), deadline + STOP_PATIENCE if deadline else situation.start_by]
+    times = [progress.timeout_at(status), _give_up_at(situation, status)]
     if not situation.contact.runner_connected:
         times.append(situation.patience_ends)
     for time in times:
@@ -139,29 +130,34 @@ def _deadline_changes(situation: Situation, pod: Pod, effective: Effective) -> l
 
 
 def _reason_to_stop(situation: Situation, status: RunStatus, pod: Pod) -> Problem | None:
-    now, deadline = situation.now, progress.deadline_at(status)
     if situation.run.spec.cancel:
         return CANCELLED
     if problem := _proxy_trouble(situation):
         return problem
-    if deadline and now >= deadline + STOP_PATIENCE:  # the runner should have acted by itself
-        return Problem(Reason.DEADLINE_EXCEEDED, "The run reached its deadline. Raise spec.deadlineSeconds.")
-    if deadline or now < situation.start_by:
+    if situation.now < _give_up_at(situation, status):
         return None
+    if status.start_time:
+        return Problem(Reason.DEADLINE_EXCEEDED, "The run reached its deadline. Raise spec.deadlineSeconds.")
     late = "The agent did not start within the profile's startTimeoutSeconds"
     if situation.report:
         return Problem(
             Reason.WORKSPACE_FAILED,
             f"{late}, as the workspace was not ready. Check the git server, or raise it.",
         )
-    # After downtime of the operator, the start still gets its chance.
-    if now < (situation.contact.since or now) + SILENCE_PATIENCE:
-        return None
     if not situation.profile:
         return Problem(
             Reason.PROFILE_NOT_FOUND, f"{late}, as the profile was deleted. Create it, then the run again."
         )
     return Problem(Reason.SANDBOX_FAILED, f"{late}. Read the log of pod {pod.name}, then create a new run.")
+
+
+def _give_up_at(situation: Situation, status: RunStatus) -> datetime:
+    if deadline := progress.deadline_at(status):
+        return deadline + STOP_PATIENCE  # the runner should have acted by itself
+    assert status.effective
+    # After a slow pull or downtime of the operator, the agent still gets a moment to start.
+    moment = min(SILENCE_PATIENCE, timedelta(seconds=status.effective.start_timeout_seconds))
+    return max(situation.start_by, (situation.contact.since or situation.now) + moment)
 
 
 def _proxy_trouble(situation: Situation) -> Problem | None:

@@ -74,9 +74,8 @@ def _find_pod(situation: Situation, plan: Plan, status: RunStatus) -> Decision:
     status = changed(status, pod_name=pod.name)
     if pod.is_going:
         return _wait(situation, status, _starting(status))
-    # The pod of the resumed run holds the files, so an edit of the profile does not outdate it.
-    is_inherited = bool(plan.run.spec.resume_from) and pod.name != plan.name
-    if not is_inherited and pod.shape != shape_of(plan.profile):
+    holds_the_only_files = plan.run.spec.resume_from and not plan.volume
+    if pod.shape != shape_of(plan.profile) and not holds_the_only_files:
         return do(DeletePod(pod))
     if pod.is_broken:
         if pod.name == plan.name and not causes.was_disrupted(pod):
@@ -93,13 +92,18 @@ def _get_pod(situation: Situation, plan: Plan, status: RunStatus) -> Decision:
         return finish(situation, resuming.nothing_left(plan.run.spec.resume_from))
     if warm := _claimable(situation, plan):
         return do(ClaimPod(warm))
-    status, refusal = _as_cold(status, plan), situation.refusal
-    waiting = _wait(situation, status, refusal or _starting(status), expires=refusal is not None)
-    if refusal and situation.now < refusal.at + RETRY_PAUSE:
-        return waiting.waking(refusal.at + RETRY_PAUSE)
-    if refusal and situation.now >= situation.start_by:
-        return waiting
-    return waiting.then(SaveMcpConfig(plan, plan.profile.spec.credentials_mode == "Proxy"), CreatePod(plan))
+    status = _as_cold(status, plan)
+    waiting = _wait(situation, status, situation.refusal or _starting(status), expires=False)
+    save = SaveMcpConfig(plan, plan.profile.spec.credentials_mode == "Proxy")
+    return _pause_after_refusal(situation, status) or waiting.then(save, CreatePod(plan))
+
+
+def _pause_after_refusal(situation: Situation, status: RunStatus) -> Decision | None:
+    """None when there was no refusal, or it is time for another attempt."""
+    refusal = situation.refusal
+    if not refusal or situation.now >= refusal.at + RETRY_PAUSE:
+        return None
+    return _wait(situation, status, refusal).waking(refusal.at + RETRY_PAUSE)
 
 
 def _tie_when_ready(situation: Situation, plan: Plan, status: RunStatus, pod: Pod) -> Decision:
@@ -107,14 +111,13 @@ def _tie_when_ready(situation: Situation, plan: Plan, status: RunStatus, pod: Po
     if contact.runner and contact.runner.problem:
         return finish(situation, Problem(Reason.SANDBOX_FAILED, contact.runner.problem), status)
     if not (contact.runner_connected and (contact.proxy_connected or not pod.is_proxied)):
-        if not contact.since:
-            return _wait(situation, status, causes.why_waiting(pod) or _starting(status))
-        if situation.now < contact.since + _NORMAL_CONNECT_TIME:
-            problem = causes.why_waiting(pod) or _starting(status)
-            return _wait(situation, status, problem, expires=False).waking(
-                contact.since + _NORMAL_CONNECT_TIME
-            )
-        return _wait(situation, status, causes.why_waiting(pod) or _cannot_exec(situation, status))
+        why = causes.why_waiting(pod)
+        connected_by = contact.since and contact.since + _NORMAL_CONNECT_TIME
+        if connected_by and situation.now < connected_by:
+            return _wait(situation, status, why or _starting(status), expires=False).waking(connected_by)
+        return _wait(situation, status, why or _cannot_exec(situation, status))
+    if pause := _pause_after_refusal(situation, status):
+        return pause
     is_warm = pod.name != plan.name
     # The start guard. From this write on, the run is started in this pod or nowhere.
     status = changed(
