@@ -10,7 +10,7 @@ from subagent.dashboard.context import MAX_READ_BYTES, SERVICES, Visit
 from subagent.dashboard.problems import EXPECTED, LoginNeeded, problem_of
 from subagent.dashboard.rendering import TERMINAL_POLICY, page
 from subagent.dashboard.views import Overview
-from subagent.runner.exports import MAX_FILES
+from subagent.wire.reports import MAX_FILES
 
 log = logging.getLogger(__name__)
 

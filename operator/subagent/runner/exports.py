@@ -17,8 +17,8 @@ from subagent.runner import changes
 from subagent.runner.causes import RunnerError
 from subagent.runner.record import ANSWERS
 from subagent.wire import layout
+from subagent.wire.reports import MAX_FILES
 
-MAX_FILES = 5000
 _HIDDEN = (".git", layout.CLAIM_PRIVATE_DIR)
 _WORKSPACE = Path(layout.WORKSPACE)
 

@@ -13,6 +13,7 @@ MAX_SUMMARY_BYTES = 32 * 1024
 MAX_MESSAGE_BYTES = 1024
 MAX_ACTIVITY_BYTES = 200
 MAX_ACTIONS = 20
+MAX_FILES = 5000  # in a listing of the workspace
 MAX_REPORT_BYTES = 256 * 1024  # a longer line ends the connection
 MAX_TERMINATION_BYTES = 4096  # the kubelet's limit
 

@@ -11,7 +11,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from subagent.dashboard import markup
-from subagent.runner.exports import MAX_FILES
+from subagent.wire.reports import MAX_FILES
 
 MARKUP = '"><script>alert(1)</script><img src=x>'
 BASE = "/runs/agents/first"
