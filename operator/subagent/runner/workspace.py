@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 import shutil
+import string
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -51,21 +52,30 @@ def prepare(start: Start, environment: Mapping[str, str]) -> None:
 
 
 def git_config(start: Start) -> str:
-    sections = {
-        "user": {"name": start.author_name, "email": start.author_email},
-        "safe": {"directory": "*"},  # a volume's root belongs to root
-        "push": {"default": "current", "autoSetupRemote": "true"},
-    }
+    sections = [
+        ("user", {"name": start.author_name, "email": start.author_email}),
+        ("safe", {"directory": "*"}),  # a volume's root belongs to root
+        ("push", {"default": "current", "autoSetupRemote": "true"}),
+    ]
     remote = start.routes.git
     if remote and start.proxied:
-        through_proxy = layout.PROXY_URL + layout.PROXY_GIT_PATH
-        sections[f"url {_quote(through_proxy)}"] = {"insteadOf": remote.url.rstrip("/")}
+        for prefix, replacement in _rewrites(remote.url.rstrip("/")).items():
+            sections.append((f"url {_quote(replacement)}", {"insteadOf": prefix}))
     elif remote and remote.slot:
-        sections[f"credential {_quote(remote.url.rstrip('/'))}"] = {"helper": _HELPER}
+        sections.append((f"credential {_quote(remote.url.rstrip('/'))}", {"helper": _HELPER}))
     return "".join(
         f"[{section}]\n" + "".join(f"\t{key} = {_quote(value)}\n" for key, value in values.items())
-        for section, values in sections.items()
+        for section, values in sections
     )
+
+
+def _rewrites(url: str) -> dict[str, str]:
+    """Git rewrites a URL by its longest prefix here. So .../a/b2 needs a rule that spares it from .../a/b."""
+    through_proxy = layout.PROXY_URL + layout.PROXY_GIT_PATH
+    if url.endswith(".git"):
+        return {url: through_proxy}
+    neighbours = [url + character for character in string.ascii_letters + string.digits + "-_."]
+    return {url: through_proxy, f"{url}.git": through_proxy, **{prefix: prefix for prefix in neighbours}}
 
 
 class Checkout:

@@ -7,6 +7,7 @@ import pytest
 
 from subagent.runner import changes, exports, workspace
 from subagent.runner.causes import RunnerError
+from subagent.wire import layout
 from subagent.wire.commands import Routes, Upstream
 
 
@@ -107,6 +108,18 @@ def test_the_helper_gives_the_login_to_one_repository_only(make_start, tmp_path,
     assert "password=t%s\\n$x" in git(tmp_path, "credential", "fill", stdin=f"url={remote.url}\n")
     with pytest.raises(subprocess.CalledProcessError):
         git(tmp_path, "credential", "fill", stdin="url=https://git.example.com/a/other.git\n")
+
+
+@pytest.mark.parametrize(
+    ("suffix", "proxied"), [("", True), (".git", True), ("2", False), ("-docs.git", False), (".js", False)]
+)
+def test_only_the_runs_repository_goes_through_the_proxy(make_start, tmp_path, suffix, proxied):
+    url = "https://git.example.com/a/b"
+    start = make_start(routes=Routes(Upstream("https://llm"), git=Upstream(url)))
+    (tmp_path / "gitconfig").write_text(workspace.git_config(start))
+
+    wanted = layout.PROXY_URL + layout.PROXY_GIT_PATH if proxied else url + suffix
+    assert git(tmp_path, "ls-remote", "--get-url", url + suffix) == wanted
 
 
 def test_files_are_listed_shallow_first_without_links_or_git(root):
