@@ -12,13 +12,14 @@ It uses the standard library and relative imports only, so it also runs from a C
 
 from .client import McpServer, Repository, Script, Scripted
 from .records import Request, Stats
-from .steps import DEMO_MARKER, FOREVER, KEY, Bash, Call, Echo, Fail, Hold, Say, Stall, Step, Usage
+from .steps import DEMO_MARKER, FOREVER, KEY, Bash, Blocks, Call, Echo, Fail, Hold, Say, Stall, Step, Usage
 
 __all__ = [
     "DEMO_MARKER",
     "FOREVER",
     "KEY",
     "Bash",
+    "Blocks",
     "Call",
     "Echo",
     "Fail",

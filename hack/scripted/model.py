@@ -9,7 +9,7 @@ from typing import Any
 from .exchange import Exchange
 from .records import Request, blocks
 from .scripts import Playback
-from .steps import MARKER, Bash, Call, Echo, Fail, Reply, Say
+from .steps import MARKER, Bash, Blocks, Call, Echo, Fail, Reply, Say
 
 NO_SCRIPT = Say("This model is scripted and cannot work on a free prompt. Use a real endpoint for that.")
 DELTA_CHARACTERS = 16_384
@@ -60,19 +60,22 @@ def fail(exchange: Exchange, status: int, message: str, headers: dict[str, str] 
 
 def build_message(step: Reply, request: Request) -> dict[str, Any]:
     content = build_content(step, request)
+    usual_stop = "tool_use" if isinstance(step, Call | Bash) else "end_turn"
     return {
         "id": f"msg_{uuid.uuid4().hex}",
         "type": "message",
         "role": "assistant",
         "model": request.model,
         "content": content,
-        "stop_reason": "tool_use" if isinstance(step, Call | Bash) else "end_turn",
+        "stop_reason": step.stop_reason if isinstance(step, Blocks) else usual_stop,
         "stop_sequence": None,
         "usage": asdict(step.usage),
     }
 
 
 def build_content(step: Reply, request: Request) -> list[dict[str, Any]]:
+    if isinstance(step, Blocks):
+        return step.content
     if isinstance(step, Echo):
         said = request.user_texts if step.source == "user" else request.tool_results
         step = Say(step.prefix + "".join(said[-1:]))
@@ -96,8 +99,8 @@ def stream(message: dict[str, Any]) -> Iterator[dict[str, Any]]:
     }
     yield {"type": "message_start", "message": start}
     for index, block in enumerate(message["content"]):
-        if block["type"] == "text":
-            empty, kind, name, whole = {**block, "text": ""}, "text_delta", "text", block["text"]
+        if (name := block["type"]) in ("text", "thinking"):
+            empty, kind, whole = {**block, name: ""}, f"{name}_delta", block[name]
         else:
             empty, kind, name = {**block, "input": {}}, "input_json_delta", "partial_json"
             whole = json.dumps(block["input"])

@@ -69,6 +69,14 @@ class Bash(Reply):
 
 
 @dataclass(frozen=True)
+class Blocks(Reply):
+    """Answer with these content blocks, as the Messages API spells them, and this stop reason."""
+
+    content: list[dict[str, Any]]
+    stop_reason: str = "tool_use"
+
+
+@dataclass(frozen=True)
 class Fail(Step):
     """Answer with an HTTP error. `{key}` in the message stands for the key that was sent."""
 
@@ -91,7 +99,9 @@ class Hold(Step):
     gate: str = "default"
 
 
-KINDS: dict[str, type[Step]] = {kind.__name__: kind for kind in (Say, Echo, Call, Bash, Fail, Stall, Hold)}
+KINDS: dict[str, type[Step]] = {
+    kind.__name__: kind for kind in (Say, Echo, Call, Bash, Blocks, Fail, Stall, Hold)
+}
 
 
 def dump(step: Step) -> dict[str, Any]:

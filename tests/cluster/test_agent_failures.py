@@ -43,6 +43,7 @@ def test_a_refused_connection_points_at_the_network_policy(agents):
     profile = agents.profile(baseURL="http://127.0.0.1:9", env=variables(CLAUDE_CODE_MAX_RETRIES="0"))
     message = agents.run("Hello.", profile=profile).wait_for("Failed", "ModelError").message
     assert "127.0.0.1:9" in message
+    assert message.startswith("Cannot connect")
     assert message.count("NetworkPolicy") == 1
 
 

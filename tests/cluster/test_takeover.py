@@ -49,6 +49,7 @@ def test_typed_words_reach_the_model_and_their_answer_is_the_summary(agents, scr
     script.release()
     terminal.wait_for("You said: Use the blue one")
     assert run.status.phase == "Running"
+    assert "← for agents" not in terminal.text  # that key would move the session out of the terminal
 
     terminal.close()  # a dropped connection, which the container runtime does not pass on
     assert run.succeeded().summary == "You said: Use the blue one"

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 
+from subagent.wire.layout import PROXY_FAULT
+
 _ERROR_TYPES = {
     400: "invalid_request_error",
     401: "authentication_error",
@@ -27,6 +29,7 @@ class Refusal(Exception):
         """Headers and body. Git shows its user only plain text; everyone else gets Anthropic's shape."""
         if for_git:
             return {"content-type": "text/plain; charset=utf-8"}, f"{self.message}\n".encode()
-        error = {"type": _ERROR_TYPES.get(self.status, "api_error"), "message": self.message}
+        message = PROXY_FAULT + self.message if self.status >= 500 else self.message
+        error = {"type": _ERROR_TYPES.get(self.status, "api_error"), "message": message}
         headers = {"content-type": "application/json", "x-should-retry": json.dumps(self.retry)}
         return headers, json.dumps({"type": "error", "error": error}).encode()

@@ -7,6 +7,7 @@ import signal
 
 from subagent.runner.events import Ending
 from subagent.wire.commands import Start
+from subagent.wire.layout import PROXY_FAULT
 from subagent.wire.reasons import Reason
 
 KEY_REFUSED = (401, 403)
@@ -41,8 +42,8 @@ def network_hint(detail: str) -> str | None:
 
 
 def model_error(start: Start, status: int | None, detail: str) -> str:
-    if "NetworkPolicy" in detail:  # the proxy could not connect, and has said so in full
-        return sentence(detail)
+    if detail.startswith(PROXY_FAULT):  # it has named cause and cure
+        return sentence(detail.removeprefix(PROXY_FAULT))
     if status in KEY_REFUSED:
         cure = "Check the key in the Secret that credentialsSecretRef names, and that it may use this model."
     elif status == 404:
@@ -51,6 +52,8 @@ def model_error(start: Start, status: int | None, detail: str) -> str:
         cure = "Raise the key's rate limit or lower the profile's maxConcurrentRuns, then resume the run."
     elif status is not None and status < 500:
         cure = "Check the run's model and prompt, and that the gateway accepts Claude Code's requests."
+    elif status is None and not is_unreachable(detail):  # such as a refusal, or a full context window
+        cure = "Resume the run. If this recurs, change the prompt or the model."
     else:
         cure = network_hint(detail) or "Resume the run once the model's endpoint answers again."
     answer = f"answered HTTP {status}" if status else "gave no usable answer"

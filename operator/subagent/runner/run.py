@@ -130,7 +130,8 @@ class Run:
 
     @_on.register(events.Answered)
     def _answered(self, event: events.Answered, now: float) -> None:
-        if not self._texts:
+        if self._cleaner.text(event.last_block).strip() not in "\n".join(self._texts):
+            self._texts = []  # the answer's own text is late, so these may be from before the last tool
             self._said(events.Said(event.last_block), now)
         self.latest_text = "\n".join(self._texts)
         if ending := self._meter.over_budget():
@@ -182,13 +183,15 @@ class Run:
     @_on.register(events.Tick)
     def _tick(self, event: events.Tick, now: float) -> None:
         started_at = self._report.started_at
+        # If nobody has been at a keyboard, a starved agent is likelier than an interrupted one.
+        settle = SETTLE_SECONDS if self._keyboards or self._last_present else GRACE_SECONDS
         if started_at is not None and now >= started_at + self.deadline_seconds:
             message = (
                 f"The agent was stopped at its deadline of {self.deadline_seconds} s. "
                 "Resume the run to continue, with a higher deadlineSeconds if it needs more."
             )
             self._end(Ending(Reason.DEADLINE_EXCEEDED, message), now)
-        elif self._prompted_at and self._prompted_at < (event.idle_since or 0) <= now - SETTLE_SECONDS:
+        elif self._prompted_at and self._prompted_at < (event.idle_since or 0) <= now - settle:
             self._idle(now)
 
     @_on.register(Ending)

@@ -68,7 +68,8 @@ class Terminal:
         script.append(["display-message", "-p", "-t", self._pane or TMUX_SESSION, "#{pid} #{pane_pid} #D"])
         # On stdin, since the environment may hold a key and a command line is public.
         text = "".join(" ".join(map(quote, line)) + "\n" for line in script)
-        result = self._tmux("-f", os.devnull, "start-server", ";", "source-file", "-", stdin=text)
+        # "start" is short for start-server. The server keeps this command line, and agents `pkill -f server`.
+        result = self._tmux("-f", os.devnull, "start", ";", "source-file", "-", stdin=text)
         if not result.ok or len(result.output.split()) != 3:
             raise RunnerError(f"tmux did not start: {result.error}. The image needs tmux 3.1 or later.")
         server, pane_pid, self._pane = result.output.split()

@@ -34,6 +34,7 @@ PROXY_URL = f"http://127.0.0.1:{PROXY_PORT}"
 PROXY_MCP_PREFIX = "/mcp/"  # followed by a server's name
 PROXY_GIT_PATH = "/git/repository"  # stands for the run's one repository
 PLACEHOLDER_TOKEN = "held-by-the-proxy"
+PROXY_FAULT = "Sandbox proxy: "  # begins the message of a 5xx that no upstream sent
 
 # Sent with every MCP call from a sandbox. The gateway refuses calls that carry it.
 RECURSION_HEADER = "X-Subagent-Run"

@@ -19,6 +19,7 @@ from subagent.wire.commands import Routes, Upstream
     [
         ('529 529 {"type":"error","error":{"message":"too \\"busy\\""}}', 529, 'too "busy"'),
         ("502 <html>Bad gateway</html>", 502, "<html>Bad gateway</html>"),
+        ('502 {"error":{"message":"Sandbox proxy: It broke."}}', None, "Sandbox proxy: It broke."),
         ("undefined Connection error.", None, "Connection error."),
     ],
 )

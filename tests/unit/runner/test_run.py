@@ -63,6 +63,10 @@ def test_the_last_block_stands_in_for_text_that_never_arrived(agent):
     assert agent.send(e.Answered("All done.")).summary == "All done."
 
 
+def test_late_text_from_before_a_tool_is_not_the_answer(agent):
+    assert agent.send(TOOLS_DONE, e.Said("Looking."), e.Answered("All done.")).summary == "All done."
+
+
 def test_an_empty_answer_is_not_passed_off_as_earlier_text(agent):
     report = agent.send(e.Said("Looking."), TOOLS_DONE, e.Answered(""))
     assert (report.outcome, report.summary) == ("Completed", "")
@@ -147,6 +151,10 @@ def test_only_the_proxys_payment_error_is_the_backstop(drive):
     assert drive().send(e.GaveUp(402, "Out of credit.")).outcome == "ModelError"
 
 
+def test_a_refusal_is_not_worded_as_an_outage(agent):
+    assert "change the prompt" in agent.send(e.GaveUp(None, "Safeguards flagged this message.")).message
+
+
 def test_attaching_changes_nothing(agent):
     agent.send(e.Keyboards(1), e.Asked())
     assert not agent.verdict.attended
@@ -158,6 +166,11 @@ def test_being_idle_before_the_prompt_or_for_a_moment_is_no_interrupt(agent):
     assert not agent.idle_for(SETTLE_SECONDS / 2).taken_over
     agent.now = 100
     assert not agent.send(e.Tick(idle_since=0.5)).taken_over
+
+
+def test_a_slow_hook_is_no_interrupt_while_nobody_has_attached(agent):
+    assert not agent.idle_for(GRACE_SECONDS - 1).taken_over
+    assert agent.answer("Done.").outcome == "Completed"
 
 
 def test_a_taken_over_run_ends_once_the_person_has_stayed_away(agent):

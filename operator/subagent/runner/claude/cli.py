@@ -56,6 +56,7 @@ _DEFAULTS = {
 _REQUIRED = {
     "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",  # with these two, the end of a turn is the end of the work
     "CLAUDE_CODE_DISABLE_CRON": "1",
+    "CLAUDE_CODE_DISABLE_AGENT_VIEW": "1",  # there the left arrow key forks the session into a daemon
     "CLAUDE_CODE_DEBUG_LOG_LEVEL": "error",
     "CLAUDE_CODE_ENABLE_TELEMETRY": "1",
     "CLAUDE_CODE_OTEL_CONTENT_MAX_LENGTH": str(2**25),
@@ -105,7 +106,8 @@ def prepare(
     _skip_dialogs(folders)
     flags = {
         "--resume" if start.resume else "--session-id": start.session_id,
-        "--name": start.run_name,  # or it asks a model for a title
+        # Without a name it asks a model for one. With the run's, `pkill -f vite` would end "vite-upgrade".
+        "--name": "subagent",
         "--model": start.model,
         "--permission-mode": "bypassPermissions",
         "--disallowedTools": _DISALLOWED_TOOLS,
@@ -117,8 +119,10 @@ def prepare(
     }
     words = [word for flag in flags.items() for word in flag]
     command = shlex.join([PROGRAM, *words, "--strict-mcp-config", "--add-dir", *folders])
+    # The agent's own tmux commands, `kill-server` among them, must not find the server that it runs in.
+    script = "unset TMUX TMUX_PANE TMUX_TMPDIR\n"
     # Only on stdin is a prompt that starts with "/" or "!" plain text, and of any size.
-    script = f"cd {shlex.quote(str(directory))} && exec {command} < {_write('prompt.txt', start.prompt)}\n"
+    script += f"cd {shlex.quote(str(directory))} && exec {command} < {_write('prompt.txt', start.prompt)}\n"
     return ["bash", _write("start.sh", script)], variables
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
+import time
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
@@ -21,6 +22,7 @@ Emit = Callable[[events.Event], events.Verdict]
 _DEBUG_LOG = Path(STATE_DIR, "debug.pipe")  # a pipe: no polling, and nothing on disk
 _ORDERED_HOOKS = ("PreToolUse", "PostToolBatch", "Stop")
 _CATCH_UP_SECONDS = 5
+_STRAGGLER_SECONDS = 0.5
 
 
 class Observer:
@@ -78,6 +80,8 @@ class Session:
         if name in _ORDERED_HOOKS:
             self._catch_up(name)
         event = signals.from_hook(hook)
+        if isinstance(event, events.GaveUp):  # its hook leaves no record to wait for
+            time.sleep(_STRAGGLER_SECONDS)
         return signals.hook_reply(name, self._emit(event)) if event else {}
 
     def on_record(self, record: Json) -> None:

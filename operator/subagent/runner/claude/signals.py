@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from subagent.runner import events
+from subagent.wire.layout import PROXY_FAULT
 from subagent.wire.reports import Usage
 
 Json = dict[str, Any]
@@ -30,7 +31,7 @@ def from_hook(hook: Json) -> events.Event | None:
         return events.ToolsFinished([_text(call.get("tool_response")) for call in hook["tool_calls"]])
     if name == "Stop":
         return events.Answered(hook.get("last_assistant_message") or "")
-    if name == "StopFailure":
+    if name == "StopFailure" and not hook.get("agent_id"):  # a helper's failure is only a tool's result
         status, detail = _api_error(hook.get("last_assistant_message") or hook["error"])
         return events.GaveUp(status or _STATUS_OF_KIND.get(hook["error"]), detail)
     if name == "SessionEnd" and hook.get("reason") == "prompt_input_exit":
@@ -99,7 +100,8 @@ def failed_server(debug_line: str) -> tuple[str, str] | None:
 def _api_error(text: str) -> tuple[int | None, str]:
     text = text.partition(" This is a server-side issue")[0]  # advice that would name the proxy's port
     if status := _STATUS.search(text):
-        return int(status[1]), _gist(text[status.end() :])
+        detail = _gist(text[status.end() :])
+        return (None if detail.startswith(PROXY_FAULT) else int(status[1])), detail
     return None, _gist(text.removeprefix("undefined ").removeprefix("API Error: "))
 
 
