@@ -33,14 +33,25 @@ async def start(
         return Exit.SUCCEEDED
     note(f"Created run {run.name}.")
     with _leaving_it_going(run):
-        if attach:
-            run = await watch(client, run, until=terminal.has_started)
-            try:
-                await terminal.connect(client, run, read_only=False)
-            except SandboxError as error:  # the run's own outcome says more
-                note(str(error))
-        run = await watch(client, run, until=is_answered)
+        run = await (_attach_and_watch(client, run) if attach else watch(client, run, until=is_answered))
     return await _conclude(client, run, output)
+
+
+async def _attach_and_watch(client: Client, run: Run) -> Run:
+    # A short TTL deletes a finished run as soon as the person leaves, so its end is awaited all along.
+    ending = asyncio.create_task(client.wait(run.name))
+    try:
+        run = await watch(client, run, until=terminal.has_started)
+        try:
+            await terminal.connect(client, run, read_only=False)
+        except SandboxError as error:  # the run's own outcome says more
+            note(str(error))
+        return await watch(client, run, until=is_answered)
+    except RunNotFound:
+        return await ending
+    finally:
+        ending.cancel()
+        await asyncio.gather(ending, return_exceptions=True)
 
 
 async def wait(client: Client, name: str, output: str | None) -> Exit:
@@ -102,9 +113,17 @@ async def cancel(client: Client, names: Sequence[str], *, wait: bool) -> Exit:
             say(f"{run.name} had already ended: {run.status.phase}")
         elif not wait:
             say(f"{run.name} is being cancelled")
-        elif (ended := await client.wait(run.name, timeout=_CANCEL_PATIENCE_SECONDS)).is_final:
-            say(f"{run.name} has ended: {ended.status.phase}")
+        elif end := await _end_of(client, run):
+            say(f"{run.name} has ended: {end}")
         else:
             note(f"error: Run {run.name} has not stopped yet: '{again('doctor')}' looks for the cause.")
             code = Exit.FAILED
     return code
+
+
+async def _end_of(client: Client, run: Run) -> str | None:
+    try:
+        run = await client.wait(run.name, timeout=_CANCEL_PATIENCE_SECONDS)
+    except RunNotFound:  # its TTL is short
+        return "it has been deleted"
+    return run.status.phase if run.is_final else None

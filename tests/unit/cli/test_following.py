@@ -1,0 +1,53 @@
+"""With a TTL of 0, a run is deleted right after its final status is written."""
+
+import asyncio
+
+import click
+import pytest
+
+from subagent.api.spec import RunSpec
+from subagent.cli import following, terminal
+from subagent.cli.failures import Exit
+from tests.unit.client.fake_api import FakeApi, eventually
+
+
+@pytest.fixture
+def api():
+    return FakeApi()
+
+
+@pytest.fixture
+async def client(api):
+    async with api.client() as client:
+        with click.Context(click.Command("subagent"), info_name="subagent"):
+            yield client
+
+
+async def test_an_answer_given_while_attached_is_printed_though_the_run_has_gone(
+    api, client, monkeypatch, capsys
+):
+    async def connect(client, run, read_only):
+        api.put("a", status={"phase": "Succeeded", "summary": "Done."})
+        api.delete("a")
+
+    monkeypatch.setattr(terminal, "connect", connect)
+    command = asyncio.create_task(
+        following.start(client, RunSpec(prompt="Work."), "a", None, attach=True, detach=False)
+    )
+    await eventually(lambda: api.listed >= 3)  # the watch's own listing, and one for each waiter
+    api.put("a", status={"phase": "Running"})
+
+    assert await command == Exit.SUCCEEDED
+    assert capsys.readouterr().out == "Done.\n"
+
+
+async def test_cancel_succeeds_for_a_run_that_goes_while_another_is_waited_for(api, client, capsys):
+    for name in "ab":
+        api.put(name)
+    command = asyncio.create_task(following.cancel(client, ["a", "b"], wait=True))
+    await eventually(lambda: api.all()["b"]["spec"].get("cancel"))
+    api.delete("b")
+    api.put("a", status={"phase": "Cancelled"})
+
+    assert await command == Exit.SUCCEEDED
+    assert capsys.readouterr().out == "a has ended: Cancelled\nb has ended: it has been deleted\n"
