@@ -6,7 +6,7 @@ import secrets
 
 import click
 
-from subagent.cli.options import Target, cluster_options
+from subagent.cli.options import Target, cluster_options, key_from
 
 # Secrets are not options, which would show in a list of processes.
 TOKEN_VARIABLE = "SUBAGENT_DASHBOARD_TOKEN"
@@ -58,8 +58,7 @@ def dashboard(
     from subagent.dashboard.assets import find_assets
     from subagent.dashboard.settings import Settings
 
-    # A Secret made from a file ends in a newline.
-    own_token = os.environ.get(TOKEN_VARIABLE, "").strip()
+    own_token = key_from(TOKEN_VARIABLE)
     if not own_token and not _is_loopback(host):
         raise click.UsageError(f"Other machines can reach {host}: set {TOKEN_VARIABLE} to a login token.")
     token = own_token or secrets.token_urlsafe(32)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from subagent.cli.options import Target, cluster_options
+from subagent.cli.options import Target, cluster_options, key_from
 from subagent.gateway.settings import KEY_VARIABLE, Listener, Policy
 
 if TYPE_CHECKING:
@@ -121,8 +121,7 @@ def _fields_of(settings: type, options: dict[str, Any]) -> dict[str, Any]:
 def _key(no_auth: bool) -> str | None:
     if no_auth:
         return None
-    # A key saved with an editor ends in a newline, and may begin with a byte-order mark.
-    if key := os.environ.get(KEY_VARIABLE, "").strip("\ufeff \t\r\n"):
+    if key := key_from(KEY_VARIABLE):
         return key
     raise click.UsageError(f"Set {KEY_VARIABLE} to the key that clients must send, or pass --no-auth.")
 

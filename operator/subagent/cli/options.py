@@ -1,6 +1,8 @@
 """Options that many commands share."""
 
 import functools
+import os
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +11,7 @@ import click
 
 Command = Callable[..., Any]
 _META_KEY = "subagent.target"
+_RUN_KIND = re.compile(r"^(sar|subagentruns?)(\.subagent\.dev)?/", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -54,3 +57,13 @@ def _remember(context: click.Context, option: click.Parameter, value: str | None
 def output_option(*formats: str) -> Callable[[Command], Command]:
     choices = click.Choice(["json", "yaml", "name", *formats])
     return click.option("-o", "--output", type=choices, help="The output format.")
+
+
+def run_name(text: str) -> str:
+    """Also takes KIND/NAME, as kubectl does and as `-o name` prints."""
+    return _RUN_KIND.sub("", text)
+
+
+def key_from(variable: str) -> str:
+    """A Secret made from a file ends in a newline, and may begin with a byte-order mark."""
+    return os.environ.get(variable, "").strip("\ufeff \t\r\n")

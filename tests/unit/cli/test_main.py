@@ -6,7 +6,8 @@ import pytest
 import yaml
 
 from subagent.cli import completion, specs
-from subagent.cli.main import COMMANDS
+from subagent.cli.main import COMMANDS, cli
+from subagent.cli.options import key_from
 
 
 def test_no_help_page_loads_a_heavy_package():
@@ -26,6 +27,19 @@ for words in [[], *([name] for name in {list(COMMANDS)})]:
 @pytest.mark.parametrize("words", ["-n team run hi", "run hi -n team", "-n other run --namespace=team hi"])
 def test_kubectl_flags_count_on_either_side_of_the_command(subagent, words):
     assert yaml.safe_load(subagent(*words.split(), "--dry-run").out)["metadata"]["namespace"] == "team"
+
+
+@pytest.mark.parametrize("name", ["a", "sar/a", "subagentrun/a", "subagentrun.subagent.dev/a"])
+def test_a_run_can_be_named_as_kubectl_names_it(subagent, name):
+    assert yaml.safe_load(subagent("resume", name, "hi", "--dry-run").out)["spec"]["resumeFrom"] == "a"
+    for command in ("wait", "status", "logs", "attach", "cancel", "result", "diff"):
+        given = cli.get_command(None, command).make_context(command, [name]).params
+        assert given.get("name") == "a" or given["names"] == ("a",)
+
+
+def test_a_key_from_a_file_loses_what_the_editor_added(monkeypatch):
+    monkeypatch.setenv("KEY", "\ufeffmade-up\r\n")
+    assert key_from("KEY") == "made-up"
 
 
 def test_a_missing_cluster_is_one_line_with_the_cure(subagent):

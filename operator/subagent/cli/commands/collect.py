@@ -7,7 +7,7 @@ import click
 
 from subagent.cli.commands.watch import run_argument
 from subagent.cli.completion import run_names
-from subagent.cli.options import Target, cluster_options
+from subagent.cli.options import Target, cluster_options, run_name
 from subagent.cli.session import with_client
 
 
@@ -53,7 +53,7 @@ def cp(target: Target, source: str, destination: Path, with_git: bool) -> None:
     """
     from subagent.cli import collecting
 
-    name, _, path = source.partition(":")
+    name, _, path = run_name(source).partition(":")
     if "/" in name or name in ("", "."):
         raise click.UsageError("cp copies only out of a sandbox: name the source as RUN:PATH.")
     with_client(target, lambda client: collecting.copy(client, name, path, destination, with_git=with_git))

@@ -6,8 +6,9 @@ from typing import Any
 import click
 
 from subagent.cli.commands.flags import SPEC_FLAGS, TASK_FLAGS, spec_options
+from subagent.cli.commands.watch import run_argument
 from subagent.cli.completion import run_names
-from subagent.cli.options import Command, Target, cluster_options, output_option
+from subagent.cli.options import Command, Target, cluster_options, output_option, run_name
 from subagent.cli.session import with_client
 
 EXIT_CODES = "Exit codes: 0 succeeded, 1 failed or cancelled, 2 usage, 3 timed out and still running."
@@ -52,7 +53,7 @@ def run(**arguments: Any) -> None:
 
 
 @click.command(epilog=EXIT_CODES)
-@click.argument("resume_from", metavar="RUN", shell_complete=run_names)
+@click.argument("resume_from", metavar="RUN", type=run_name, shell_complete=run_names)
 @click.argument("prompt", required=False)
 @starting_options
 @spec_options(TASK_FLAGS)
@@ -69,7 +70,7 @@ def resume(**arguments: Any) -> None:
 
 
 @click.command(epilog=EXIT_CODES)
-@click.argument("name", metavar="RUN", shell_complete=run_names)
+@run_argument
 @output_option()
 @cluster_options
 def wait(target: Target, name: str, output: str | None) -> None:

@@ -5,10 +5,10 @@ import sys
 import click
 
 from subagent.cli.completion import run_names
-from subagent.cli.options import Target, cluster_options, output_option
+from subagent.cli.options import Target, cluster_options, output_option, run_name
 from subagent.cli.session import with_client
 
-run_argument = click.argument("name", metavar="RUN", shell_complete=run_names)
+run_argument = click.argument("name", metavar="RUN", type=run_name, shell_complete=run_names)
 
 
 @click.command("list")
@@ -69,7 +69,7 @@ def attach(target: Target, name: str, read_only: bool) -> None:
 
 
 @click.command()
-@click.argument("names", metavar="RUN...", nargs=-1, required=True, shell_complete=run_names)
+@click.argument("names", metavar="RUN...", nargs=-1, required=True, type=run_name, shell_complete=run_names)
 @click.option("--wait/--no-wait", default=True, help="Whether to wait until the agents have stopped.")
 @cluster_options
 def cancel(target: Target, names: tuple[str, ...], wait: bool) -> None:
