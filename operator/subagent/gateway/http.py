@@ -10,6 +10,7 @@ from mcp.server.transport_security import TransportSecurityMiddleware, Transport
 from sse_starlette.sse import AppStatus
 from starlette.applications import Starlette
 from starlette.datastructures import MutableHeaders
+from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
@@ -42,6 +43,9 @@ def build_app(tools: Tools, listener: Listener) -> Starlette:
         custom_starlette_routes=[Route(path, _health) for path in HEALTH_PATHS],
     )
     app.add_middleware(_Guard, listener)
+    if origins := _origins(listener):
+        # Outside the guard, because a browser's preflight carries no key.
+        app.add_middleware(CORSMiddleware, allow_origins=origins, allow_methods=["*"], allow_headers=["*"])
     return app
 
 
@@ -84,6 +88,10 @@ class _Server(uvicorn.Server):
         await super().shutdown(sockets)
 
 
+def _origins(listener: Listener) -> list[str]:
+    return [origin.rstrip("/") for origin in listener.allowed_origins]
+
+
 async def _health(request: Request) -> Response:
     # It does not ask the API server: restarting the gateway would not bring that back.
     return JSONResponse({"status": "healthy"})
@@ -98,7 +106,7 @@ class _Guard:
             TransportSecuritySettings(
                 validate_host="*" not in hosts,
                 allowed_hosts=[form for host in hosts for form in (host, f"{host}:*")],
-                allowed_origins=[origin.rstrip("/") for origin in listener.allowed_origins],
+                allowed_origins=_origins(listener),
             )
         )
 

@@ -56,6 +56,20 @@ async def test_hosts_and_origins_must_be_listed(serve):
         assert cure in (await response.json())["error"]
 
 
+async def test_a_browser_lets_only_a_listed_page_call(serve):
+    gateway = await serve(Listener(KEY, allowed_origins=("https://a.example",)))
+    asking = {"Access-Control-Request-Method": "POST", "Access-Control-Request-Headers": "authorization"}
+
+    for origin, status in (("https://a.example", 200), ("https://other.example", 400)):
+        async with gateway.session.options(
+            f"{gateway.url}/mcp", headers=asking | {"Origin": origin}
+        ) as reply:
+            assert reply.status == status
+    page = {"Origin": "https://a.example"}
+    assert (await post(gateway, AUTHORIZED | page)).headers["Access-Control-Allow-Origin"] == page["Origin"]
+    assert (await post(gateway, page)).status == 401
+
+
 async def test_the_key_and_the_host_check_can_be_turned_off(serve):
     gateway = await serve(Listener(None, allowed_hosts=("*",)))
     assert (await post(gateway, {"Host": "any.example"})).status == 200
