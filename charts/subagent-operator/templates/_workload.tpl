@@ -7,6 +7,11 @@ paths `liveness` and `readiness`; optionally `metricsPort`, and `publicPaths` fo
 {{- $values := get .root.Values .component }}
 {{- $name := include "subagent.name" . }}
 {{- $service := $values.service | default dict }}
+{{- /* extraEnv replaces a variable of ours, because server-side apply refuses a name that comes twice. */}}
+{{- $extraNames := list }}
+{{- range $values.extraEnv }}{{ $extraNames = append $extraNames .name }}{{ end }}
+{{- $ownEnv := list }}
+{{- range fromYamlArray .env }}{{ if not (has .name $extraNames) }}{{ $ownEnv = append $ownEnv . }}{{ end }}{{ end }}
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -57,7 +62,7 @@ spec:
             - --host=0.0.0.0
             - --port=8080
             {{- .args | trim | nindent 12 }}
-          env: {{- concat (fromYamlArray .env) $values.extraEnv | toYaml | nindent 12 }}
+          env: {{- concat $ownEnv $values.extraEnv | toYaml | nindent 12 }}
           ports:
             - {name: http, containerPort: 8080}
             {{- with .metricsPort }}

@@ -105,6 +105,14 @@ def test_an_existing_secret_takes_the_place_of_generated_keys(render):
     assert chart.env("gateway")["MCP_API_KEY"]["valueFrom"]["secretKeyRef"]["name"] == "mine"
 
 
+def test_an_extra_variable_replaces_the_charts_own(render):
+    timeout = {"name": "SUB_AGENT_TIMEOUT", "value": "600"}
+    variables = render(gateway={"extraEnv": [timeout]}).container("gateway")["env"]
+
+    assert [each["name"] for each in variables] == ["MCP_API_KEY", "SUB_AGENT_TIMEOUT"]
+    assert variables[-1] == timeout
+
+
 def test_the_profile_passes_through_as_text_into_each_namespace(render):
     spec = {"appendSystemPrompt": 'Say "{{ .x }}": é\n---\nkind: $(y)', "maxConcurrentRuns": 0}
     chart = render(namespaces=["a", "123"], image={"tag": "7"}, profile={"spec": spec})
