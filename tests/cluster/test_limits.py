@@ -10,6 +10,10 @@ from tests.cluster.harness import eventually
 ENDLESS = Bash("true", text="Once more.", times=FOREVER, usage=Usage(100_000, 10_000))
 
 
+def alive(run, names):
+    return run.exec(f"pgrep -lx --runstates R,S,D,T '{names}' || true")
+
+
 def outcome_in_sandbox(run):
     return json.loads(run.exec("cat /dev/termination-log"))["outcome"]
 
@@ -23,7 +27,7 @@ def test_cancel_ends_detached_children_and_keeps_the_latest_text(agents, scripte
 
     run.patch(cancel=True)
     assert run.wait_for("Cancelled", "Cancelled").summary == "Starting the servers."
-    assert run.exec("pgrep -lx 'sleep|claude' || true") == ""
+    assert alive(run, "sleep|claude") == ""
     assert "Starting the servers." in run.exec("tmux capture-pane -p -S - -t agent")
 
 
@@ -66,7 +70,7 @@ def test_limits_hold_with_the_operator_down(scratch, scripted):
     eventually(lambda: outcome_in_sandbox(turns) == "MaxTurns", "the runner to count")
     eventually(lambda: outcome_in_sandbox(clock) == "DeadlineExceeded", "the runner's own clock")
     assert looping.stats().requests == 2
-    assert clock.exec("pgrep -x claude || true") == ""
+    assert alive(clock, "claude") == ""
 
     scratch.operator.start()
     turns.wait_for("Failed", "MaxTurns")

@@ -216,6 +216,7 @@ class Supervisor:
         self._observer.stop_following()  # or its parting hook would wait for our lock
         if self._terminal.pane_pid:
             processes.terminate(self._terminal.pane_pid, EXIT_SECONDS)
+            self._terminal.collect()
             self._terminal.pane_pid = 0
 
     def _publish(self) -> None:

@@ -86,9 +86,13 @@ class Terminal:
         rows = (line.split(":") for line in lines.splitlines())
         return [Client(int(pid), tty, read_only == "1") for pid, tty, read_only in rows]
 
+    def collect(self) -> None:
+        """tmux can miss the exit of a child, and leave a zombie, until that of the next."""
+        self._tmux("run-shell", "true")
+
     def exit(self) -> Exit | None:
         """How the pane's process ended, or None if the pane itself is gone."""
-        self._tmux("run-shell", "true")  # tmux can miss the exit of a child until that of the next
+        self.collect()
         pane, *numbers = self._ask("#D:#{pane_dead_status}:#{pane_dead_signal}").split(":")
         return Exit(*(int(n) if n.isdigit() else None for n in numbers)) if pane == self._pane else None
 
