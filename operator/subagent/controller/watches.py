@@ -86,10 +86,24 @@ def _log_in(registry: kopf.OperatorRegistry, kube: Kube) -> None:
         )
 
 
+class _NoDiffs(kopf.DiffBaseStorage):
+    """Kopf copies each object to compute a diff that no `on.event` handler sees: a quarter of our CPU."""
+
+    def build(self, **_: Any) -> kopf.BodyEssence:
+        return {}
+
+    def fetch(self, **_: Any) -> None:
+        return None
+
+    def store(self, **_: Any) -> None:
+        return None
+
+
 def _settings() -> kopf.OperatorSettings:
     settings = kopf.OperatorSettings()
     settings.scanning.disabled = True  # it needs cluster-wide rights, and stalls for a minute without them
     settings.posting.enabled = False
+    settings.persistence.diffbase_storage = _NoDiffs()
     settings.networking.request_timeout = 60
     settings.networking.error_backoffs = itertools.repeat(_RETRY_SECONDS)  # outlast any API server restart
     settings.watching.chunk_size = _PAGE_SIZE
