@@ -5,10 +5,11 @@ before they are claimed, which takes the exec out of their start.
 """
 
 import asyncio
+import contextlib
 import logging
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from pydantic import ValidationError
@@ -25,6 +26,11 @@ from subagent.wire.reports import MAX_REPORT_BYTES
 
 log = logging.getLogger(__name__)
 
+_CONTAINERS = (AGENT_CONTAINER, PROXY_CONTAINER)
+# Early attempts are few and brief, so that a burst or a slow pull causes hardly any.
+_MOST_EARLY = 4
+_EARLY_PERIOD = timedelta(seconds=4)
+_EARLY_PAUSE_SECONDS = 0.2
 _FIRST_RETRY_SECONDS = 0.2
 _LONGEST_RETRY_SECONDS = 5
 _SEND_TIMEOUT_SECONDS = 5
@@ -46,26 +52,43 @@ class Links:
         self._on_change = on_change
         self._contacts: dict[str, Contact] = {}
         self._tasks: dict[tuple[str, str], asyncio.Task[None]] = {}
+        self._early: set[tuple[str, str]] = set()  # not yet running, by the pod's status
         self._streams: dict[tuple[str, str], _Stream] = {}
 
     def contact(self, pod_uid: str | None) -> Contact:
         return self._contacts.get(pod_uid or "") or Contact()
 
     def follow(self, pod: Pod) -> None:
-        for container in (AGENT_CONTAINER, PROXY_CONTAINER):
-            key = pod.uid, container
-            if pod.state_of(container).running is not None and not pod.has_ended:
-                if key not in self._tasks:
-                    self._tasks[key] = asyncio.create_task(self._keep_connected(pod, container))
-                    self._update(pod.uid, since=self.contact(pod.uid).since or datetime.now(UTC))
-            elif task := self._tasks.pop(key, None):
-                task.cancel()
+        for container in (each.name for each in pod.spec.containers if each.name in _CONTAINERS):
+            key, state = (pod.uid, container), pod.state_of(container)
+            if pod.has_ended or state.terminated:
+                self._cancel(key)
+            elif state.running is not None:
+                self._early.discard(key)
+                self._update(pod.uid, since=self.contact(pod.uid).since or datetime.now(UTC))
+                self._open(pod, container)
+            elif key not in self._tasks and self._is_worth_trying_early(pod):
+                self._early.add(key)
+                self._open(pod, container)
+
+    def _is_worth_trying_early(self, pod: Pod) -> bool:
+        """A container takes an exec up to a second before its status says that it runs."""
+        is_new = datetime.now(UTC) < pod.created + _EARLY_PERIOD
+        return bool(pod.run_uid and pod.spec.node_name and is_new and len(self._early) < _MOST_EARLY)
+
+    def _open(self, pod: Pod, container: str) -> None:
+        if (pod.uid, container) not in self._tasks:
+            self._tasks[pod.uid, container] = asyncio.create_task(self._keep_connected(pod, container))
+
+    def _cancel(self, key: tuple[str, str]) -> None:
+        self._early.discard(key)
+        if task := self._tasks.pop(key, None):
+            task.cancel()
 
     def drop(self, pod_uid: str) -> None:
         """The last reports stay until `prune`: they may hold an answer that is not yet in status."""
-        for container in (AGENT_CONTAINER, PROXY_CONTAINER):
-            if task := self._tasks.pop((pod_uid, container), None):
-                task.cancel()
+        for container in _CONTAINERS:
+            self._cancel((pod_uid, container))
 
     def prune(self, needed: Collection[str]) -> None:
         self._contacts = {uid: contact for uid, contact in self._contacts.items() if uid in needed}
@@ -95,7 +118,15 @@ class Links:
             await stream.process.close()  # half a line may be out, so only a new stream can go on
 
     async def _keep_connected(self, pod: Pod, container: str) -> None:
-        pause = _FIRST_RETRY_SECONDS
+        key, pause = (pod.uid, container), _FIRST_RETRY_SECONDS
+        while key in self._early:
+            await asyncio.sleep(_EARLY_PAUSE_SECONDS)
+            with contextlib.suppress(KubeError, ValueError):  # most attempts come too soon
+                await self._connect(pod, container)
+            if key in self._early and datetime.now(UTC) > pod.created + _EARLY_PERIOD:
+                self._early.remove(key)
+                del self._tasks[key]  # `follow` tries again when the status says that it runs
+                return
         while True:
             try:
                 await self._connect(pod, container)

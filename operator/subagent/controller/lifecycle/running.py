@@ -32,6 +32,11 @@ def decide(situation: Situation) -> Decision:
     effective = settings.follow_edits(run, run.status.effective, situation.profile)
     status = changed(run.status, effective=effective)
     report = _best_report(situation)
+    if report and pod and pod.status.phase == "Pending" and pod.is_usable:
+        # The agent was started ahead of the pod's status, and `kubectl logs` fails until that follows.
+        status_due = (situation.contact.since or situation.now) + STOP_PATIENCE
+        if situation.now < status_due:
+            return Decision(wake_at=status_due)
     if report:
         status = progress.with_report(situation, status, report)
     if report and report.outcome:
