@@ -13,6 +13,7 @@ from hack import objects, settings
 from hack.scripted import Scripted
 from hack.shell import Failure
 from subagent.api.base import API_VERSION, GROUP
+from subagent.api.labels import RUN_UID
 from subagent.api.profile import Profile
 from subagent.api.run import DEFAULT_PROFILE
 from subagent.kube.client import Json, Kube
@@ -129,10 +130,17 @@ class Lab:
         async def quiet() -> bool:
             if pool and not (await self.kube.get(PROFILES, NAMESPACE, pool)).get("status", {}).get("ready"):
                 return False
-            pods = await self.kube.list_all(PODS, NAMESPACE, labels=SELECTOR, metadata_only=True)
-            return len(pods) == (1 if pool else 0)
+            pods = await self.kube.list_all(PODS, NAMESPACE, labels=SELECTOR)
+            # The profile's count is written late, so it may still speak of the sandbox that was claimed.
+            idle = [
+                pod["status"]["phase"] == "Running" and RUN_UID not in pod["metadata"]["labels"]
+                for pod in pods
+            ]
+            return idle == ([True] if pool else [])
 
         await until("the bench's pods to settle", quiet)
+        if pool:
+            await asyncio.sleep(1)  # for the operator to connect to it
 
     async def reset(self) -> None:
         await self._delete_all(SELECTOR, PROFILES)
