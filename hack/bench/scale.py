@@ -5,7 +5,7 @@ import time
 
 from hack.bench import meter, replicas
 from hack.bench.contenders import ANSWER, Runs, is_final, time_one
-from hack.bench.lab import NAMESPACE, STORED_LABELS, Lab, new_name
+from hack.bench.lab import NAMESPACE, STORED_LABELS, Lab, Tracked, new_name
 from hack.bench.rows import Row, Sizes, bounded, compare
 from hack.bench.speed import held
 from hack.scripted import Hold, Say
@@ -17,6 +17,12 @@ from subagent.kube.resources import RUNS
 
 _STORED_PROMPT = "Fix the failing tests, and say what was wrong with each of them. " * 63  # 4 KB
 _WRITERS = 16
+# All at once would starve the one node's own API server of CPU.
+_STARTING_AT_ONCE = 4
+_PATIENT = [
+    {"name": "API_TIMEOUT_MS", "value": "3600000"},
+    {"name": "API_FORCE_IDLE_TIMEOUT", "value": "0"},
+]
 
 
 async def scale(lab: Lab, sizes: Sizes) -> list[Row]:
@@ -67,10 +73,18 @@ async def _warm_latencies(lab: Lab, samples: int) -> list[float]:
 async def _live(lab: Lab, sizes: Sizes) -> list[Row]:
     say(f"Starting {sizes.live} live runs")
     cold = await Runs.cold(lab)
-    script = lab.model.script(Hold(), Say(ANSWER))
-    tasks = await asyncio.gather(*(cold.start(script) for _ in range(sizes.live)))
+    # Claude Code gives up on a silent request after about five minutes, and its retry must wait too.
+    script = lab.model.script(*[Hold()] * 4, Say(ANSWER))
+    starting = asyncio.Semaphore(_STARTING_AT_ONCE)
+
+    async def start() -> Tracked:
+        async with starting:
+            task = await cold.start(script, env=_PATIENT)
+            await task.first(lambda status: "startTime" in status or is_final(status))
+            return task
+
+    tasks = await asyncio.gather(*(start() for _ in range(sizes.live)))
     await held(script, sizes.live)
-    await asyncio.gather(*(task.first(lambda status: "startTime" in status) for task in tasks))
     rows = await _quiet(lab, sizes)
 
     one_more = await time_one(lab, cold)
