@@ -28,7 +28,7 @@ def serve() -> NoReturn:
         elif received.si_signo == signal.SIGCHLD:
             processes.reap_orphans()
         elif received.si_pid == 0:  # from outside the container, and so not the agent's `pkill python3`
-            supervisor.record.close()
+            supervisor.close()
             os._exit(0)
 
 

@@ -29,13 +29,14 @@ from subagent.wire.channel import Channel
 from subagent.wire.commands import Command, SetDeadline, Start, Stop
 from subagent.wire.credentials import CredentialError
 from subagent.wire.environment import POD_UID
-from subagent.wire.layout import WORKSPACE
+from subagent.wire.layout import CONVERSATIONS, WORKSPACE
 from subagent.wire.reasons import Reason
 from subagent.wire.reports import GitState, RunnerReport
 
 TICK_SECONDS = 1
 STARTUP_SECONDS = 180  # for the agent to take its prompt, on a node that may be very busy
 EXIT_SECONDS = 1.5  # for the agent to save its conversation
+LAST_EXIT_SECONDS = 6  # the same, within the pod's grace period
 GIT_SECONDS = 10  # between measurements of the diff
 _PROGRAMS = (cli.PROGRAM, "tmux", "git", "bash")
 
@@ -66,6 +67,13 @@ class Supervisor:
             self.record.log(f"Runner: {self._problem}")
         self._publish()
         self._channel.open()
+
+    def close(self) -> None:
+        """Before the container ends. Claude Code writes its last words to the volume a moment late."""
+        if Path(CONVERSATIONS).is_dir():
+            self._lock.acquire()  # for good, so that this exit never becomes the run's outcome
+            self._end_agent(LAST_EXIT_SECONDS)
+        self.record.close()
 
     def count_clients(self) -> None:
         audience = self._presence.count()
@@ -212,10 +220,10 @@ class Supervisor:
             if run is self._run:
                 self._terminal.show_notice(run.pointer_to_resume())
 
-    def _end_agent(self) -> None:
+    def _end_agent(self, patience: float = EXIT_SECONDS) -> None:
         self._observer.stop_following()  # or its parting hook would wait for our lock
         if self._terminal.pane_pid:
-            processes.terminate(self._terminal.pane_pid, EXIT_SECONDS)
+            processes.terminate(self._terminal.pane_pid, patience)
             self._terminal.collect()
             self._terminal.pane_pid = 0
 
