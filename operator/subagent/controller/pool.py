@@ -8,13 +8,16 @@ from subagent.api.profile import Profile
 from subagent.api.run import Run
 from subagent.api.status import Reason
 from subagent.controller.admission import Line
-from subagent.controller.lifecycle import causes
+from subagent.controller.lifecycle import Situation, causes
 from subagent.controller.pod import Pod
 from subagent.controller.report import Contact
+from subagent.sandbox.names import sandbox_name
 from subagent.sandbox.pod import shape_of
 
 # A broken warm pod stays this long, so that a bad image does not become a loop of creates.
 BROKEN_POD_PAUSE = timedelta(seconds=30)
+# The longest that a refill waits, as for a run with a large repository to clone.
+REFILL_PATIENCE = timedelta(seconds=30)
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,20 @@ def assess(profile: Profile, pods: list[Pod], contact: Callable[[str], Contact],
         missing=size - len(kept),
         surplus=[pod for pod in present if pod.uid not in kept_uids],
         trouble=trouble,
+    )
+
+
+def holds_back_refill(situation: Situation, due: datetime) -> bool:
+    """Starting pods takes CPU from the runs that just claimed theirs, so those get their first turn first.
+
+    Runs that came after the refill was due do not count, or a steady stream would drain the pool.
+    """
+    run, pod, report = situation.run, situation.pod, situation.report
+    is_from_pool = pod and pod.name != sandbox_name(run) and not run.spec.resume_from
+    came_in_time = run.status.waiting_since and run.status.waiting_since <= due
+    has_had_a_turn = report and report.usage.turns
+    return bool(
+        is_from_pool and came_in_time and not has_had_a_turn and situation.now < due + REFILL_PATIENCE
     )
 
 

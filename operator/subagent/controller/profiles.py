@@ -18,7 +18,7 @@ from subagent.controller.runs import RunReconciler
 from subagent.controller.store import Store
 from subagent.kube.errors import Forbidden, Invalid
 
-# Starting a pod takes CPU from the run that just claimed one, so the refill lets that run start first.
+# Until a refill is due, and then between looks at the runs that hold it back.
 REFILL_DELAY = timedelta(seconds=2)
 REFUSED_REFILL_DELAY = timedelta(seconds=20)
 # Long enough for a starved run to use the room that one sandbox made, before the next gives way.
@@ -29,7 +29,8 @@ STATUS_DELAY = timedelta(seconds=5)
 
 @dataclass
 class _Timers:
-    refill_at: datetime | None = None
+    refill_due: datetime | None = None
+    refill_at: datetime | None = None  # the next attempt
     give_way_at: datetime | None = None
     status_at: datetime | None = None
     refusal: str | None = None
@@ -100,15 +101,19 @@ class ProfileReconciler:
         for pod in state.surplus:
             await self._effects.delete_pod(pod)
         if not state.missing or any(pool.is_starved(run) for run in line.admitted):
-            timers.refill_at = timers.refusal = None
+            timers.refill_due = timers.refill_at = timers.refusal = None
             return
-        timers.refill_at = timers.refill_at or self._clock() + REFILL_DELAY
+        due = timers.refill_due = timers.refill_due or self._clock() + REFILL_DELAY
+        timers.refill_at = timers.refill_at or due
         if self._clock() < timers.refill_at:
+            return
+        if any(pool.holds_back_refill(self._runs.situation(run), due) for run in line.admitted):
+            timers.refill_at = self._clock() + REFILL_DELAY
             return
         try:
             for _ in range(state.missing):
                 await self._effects.create_warm_pod(profile)
-            timers.refill_at = timers.refusal = None
+            timers.refill_due = timers.refill_at = timers.refusal = None
         except (Forbidden, Invalid) as error:
             timers.refusal = f"Kubernetes refused a warm sandbox: {causes.quoted(str(error))}."
             timers.refill_at = self._clock() + REFUSED_REFILL_DELAY

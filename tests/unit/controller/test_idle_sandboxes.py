@@ -75,6 +75,32 @@ def test_a_run_starts_warm_or_says_why_not(stage_with, spec, why):
     assert why in status.cold_start_reason if why else status.cold_start_reason is None
 
 
+def pool_size_after(stage, seconds):
+    stage.go(seconds)
+    return sum(labels.RUN_UID not in pod["metadata"]["labels"] for pod in stage.world.pods)
+
+
+def test_a_refill_waits_for_the_first_turn_of_a_burst_but_not_of_later_runs(stage_with):
+    stage = stage_with(warmPool={"size": 3})
+    stage.go()
+    assert pool_size_after(stage, 2) == 3
+    assert all(stage.start(name).warm_start for name in ("quick", "slow"))
+    assert not stage.start("cold", credentialsSecretRef={"name": "mine"}).warm_start
+    stage.report("quick", usage={"turns": 1})
+    assert pool_size_after(stage, 10) == 1
+    assert stage.start("later").warm_start
+    stage.report("slow", usage={"turns": 1})
+    assert pool_size_after(stage, 2) == 3
+
+
+def test_a_run_that_gets_no_turn_holds_back_the_refill_only_for_a_while(stage_with):
+    stage = stage_with(warmPool={"size": 1})
+    stage.go()
+    stage.go(2)
+    stage.start()
+    assert [pool_size_after(stage, seconds) for seconds in (30, 2)] == [0, 1]
+
+
 def test_a_new_leader_uses_the_pool_before_it_has_connected_to_it(stage_with):
     stage = stage_with(warmPool={"size": 1})
     stage.go()
