@@ -1,4 +1,4 @@
-"""Generates manifests/install.yaml from the chart: `python -m hack.manifests`."""
+"""Renders manifests/install.yaml from the chart."""
 
 import yaml
 
@@ -31,7 +31,3 @@ def render() -> str:
     objects = filter(None, yaml.safe_load_all(run("helm", "template", *release, *options)))
     # Dumped again, so that the file does not change with Helm's version.
     return _HEADER + yaml.safe_dump_all([_SYSTEM_NAMESPACE, *objects], sort_keys=False, width=110)
-
-
-if __name__ == "__main__":
-    INSTALL.write_text(render())

@@ -49,8 +49,8 @@ class Runs:
         return cls(lab, await lab.profile())
 
     @classmethod
-    async def pooled(cls, lab: Lab) -> "Runs":
-        return cls(lab, await lab.profile(warmPool={"size": 1}), warm=True)
+    async def pooled(cls, lab: Lab, size: int = 1) -> "Runs":
+        return cls(lab, await lab.profile(warmPool={"size": size}), warm=True)
 
     async def start(self, script: Script, **spec: Any) -> Tracked:
         return await self.lab.create(

@@ -123,24 +123,27 @@ class Lab:
         return name
 
     async def settle(self, pool: str | None = None) -> None:
-        """Removes runs and Jobs, and waits until the only pod left is the pool's one ready sandbox."""
+        """Removes runs and Jobs, and waits until the only pods left are the full pool's."""
         await self._delete_all(SELECTOR, RUNS, JOBS)
         self._tracked.clear()
 
         async def quiet() -> bool:
-            if pool and not (await self.kube.get(PROFILES, NAMESPACE, pool)).get("status", {}).get("ready"):
-                return False
+            size = 0
+            if pool:
+                profile = Profile.model_validate(await self.kube.get(PROFILES, NAMESPACE, pool))
+                if profile.status.ready < (size := profile.spec.warm_pool.size):
+                    return False
             pods = await self.kube.list_all(PODS, NAMESPACE, labels=SELECTOR)
             # The profile's count is written late, so it may still speak of the sandbox that was claimed.
             idle = [
                 pod["status"]["phase"] == "Running" and RUN_UID not in pod["metadata"]["labels"]
                 for pod in pods
             ]
-            return idle == ([True] if pool else [])
+            return idle == [True] * size
 
-        await until("the bench's pods to settle", quiet)
+        await until("the bench's pods to settle", quiet, interval=0.5)
         if pool:
-            await asyncio.sleep(1)  # for the operator to connect to it
+            await asyncio.sleep(1)  # for the operator to connect to the newest
 
     async def reset(self) -> None:
         await self._delete_all(SELECTOR, PROFILES)

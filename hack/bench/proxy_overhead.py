@@ -46,7 +46,3 @@ def measure(samples: int = 200) -> Overhead:
 
 def kubectl(*arguments: str, stdin: str = "") -> str:
     return run("kubectl", f"--namespace={NAMESPACE}", *arguments, stdin=stdin)
-
-
-if __name__ == "__main__":
-    print(measure())

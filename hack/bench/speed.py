@@ -4,7 +4,7 @@ import asyncio
 import time
 from statistics import median
 
-from hack.bench import meter
+from hack.bench import cpu, meter
 from hack.bench.contenders import ANSWER, Contender, Jobs, Runs, Timing, is_final, time_many, time_one
 from hack.bench.lab import Lab, until
 from hack.bench.rows import Row, Sizes, bounded, compare
@@ -43,16 +43,38 @@ async def latency(lab: Lab, sizes: Sizes) -> list[Row]:
 
 
 async def burst(lab: Lab, sizes: Sizes) -> list[Row]:
-    cold = await Runs.cold(lab)
-    timings = {}
-    for name, contender in (("SubAgentRun", cold), ("Job", await Jobs.like(cold))):
-        await lab.settle()
-        timings[name] = await time_many(lab, contender, sizes.burst)
-    done = {name: [timing.done] for name, timing in timings.items()}
-    asked = {name: [timing.first_request] for name, timing in timings.items()}
+    count, cold = sizes.burst, await Runs.cold(lab)
+
+    async def all_at_once(contender: Contender) -> tuple[Timing, dict[str, float]]:
+        before = cpu.ticks()
+        timing = await time_many(lab, contender, count)
+        return timing, cpu.seconds_each(cpu.ticks() - before, count)
+
+    jobs = await Jobs.like(cold)
+    await lab.settle()
+    by_job, job_cpu = await all_at_once(jobs)
+    await lab.settle()
+    by_cold, cold_cpu = await all_at_once(cold)
+    await lab.settle()
+    warm = await Runs.pooled(lab, size=count)
+    await lab.settle(pool=warm.profile)
+    by_warm, _ = await all_at_once(warm)
+
+    def against_jobs(timing: Timing, moment: str) -> dict[str, list[float]]:
+        return {"SubAgentRun": [getattr(timing, moment)], "Job": [getattr(by_job, moment)]}
+
+    shares = "; ".join(f"{group} {seconds:.1f} s" for group, seconds in cold_cpu.items())
+    totals = f"**{sum(cold_cpu.values()):.1f} s** against {sum(job_cpu.values()):.1f} s (Job)"
     return [
-        compare(f"{sizes.burst} at once, until all are done", done, at_most=1.0),
-        compare(f"{sizes.burst} at once, until all have asked the model", asked),
+        compare(f"{count} at once, cold, until all are done", against_jobs(by_cold, "done"), at_most=1.0),
+        compare(f"{count} at once, warm, until all are done", against_jobs(by_warm, "done")),
+        compare(
+            f"{count} at once, cold, until all have asked the model", against_jobs(by_cold, "first_request")
+        ),
+        compare(
+            f"{count} at once, warm, until all have asked the model", against_jobs(by_warm, "first_request")
+        ),
+        Row("CPU for each run of the cold burst", f"{totals}: {shares}"),
     ]
 
 
