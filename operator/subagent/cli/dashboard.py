@@ -51,7 +51,7 @@ def dashboard(
 
     from yarl import URL
 
-    from subagent.cli.logs import configure_logging
+    from subagent.cli.server_logging import configure_logging
     from subagent.client import Client
     from subagent.client.links import KEY_VARIABLE
     from subagent.dashboard.app import create_app, serving

@@ -90,7 +90,7 @@ def gateway(target: Target, stdio: bool, headers: tuple[str, ...], log_json: boo
     import asyncio
     import logging
 
-    from subagent.cli.logs import configure_logging
+    from subagent.cli.server_logging import configure_logging
     from subagent.client import Client
     from subagent.gateway.http import serve_http
     from subagent.gateway.server import serve_stdio

@@ -59,7 +59,7 @@ def operator(
     import asyncio
 
     from subagent.api.profile import DEFAULT_TIMEOUT_SECONDS
-    from subagent.cli.logs import configure_logging
+    from subagent.cli.server_logging import configure_logging
     from subagent.controller.main import Options, run_operator
     from subagent.kube.client import Kube
 

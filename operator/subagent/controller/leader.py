@@ -10,12 +10,12 @@ from subagent.api.run import Run
 from subagent.controller import metrics
 from subagent.controller.effects import Effects
 from subagent.controller.events import Events
-from subagent.controller.links import Links
 from subagent.controller.pod import Pod
 from subagent.controller.profiles import ProfileReconciler
 from subagent.controller.queue import Key, WorkQueue
 from subagent.controller.runs import RunReconciler
 from subagent.controller.store import Store
+from subagent.controller.streams import Streams
 from subagent.kube.client import Kube
 from subagent.kube.errors import KubeError
 
@@ -34,14 +34,14 @@ class Leader:
     ) -> None:
         self._store = store
         self._queue = WorkQueue(self._reconcile)
-        self._links = Links(kube, self._on_report)
+        self._streams = Streams(kube, self._on_report)
         self._events = Events(kube)
         self._effects = Effects(kube, store, is_leading)
         self._runs = RunReconciler(
-            kube, store, self._links, self._effects, self._events, _now, fallback_timeout
+            kube, store, self._streams, self._effects, self._events, _now, fallback_timeout
         )
         self._profiles = ProfileReconciler(
-            store, self._links, self._effects, self._runs, self._wake_run, _now
+            store, self._streams, self._effects, self._runs, self._wake_run, _now
         )
 
     async def serve(self, namespaces: Sequence[str | None], sweep_seconds: float) -> None:
@@ -52,7 +52,7 @@ class Leader:
         metrics.QUEUE_DEPTH.set_function(lambda: len(self._queue))
         try:
             for pod in store.pods:
-                self._links.follow(pod)
+                self._streams.follow(pod)
             for run in sorted(store.runs, key=lambda run: run.is_final):
                 self._wake_run(run)
             for profile in store.profiles:
@@ -66,7 +66,7 @@ class Leader:
             store.pods.listeners.remove(self._on_pod)
             store.profiles.listeners.remove(self._on_profile)
             metrics.QUEUE_DEPTH.set_function(lambda: 0)
-            await self._links.close()
+            await self._streams.close()
 
     async def _reconcile(self, key: Key) -> float | None:
         reconciler = self._runs if key.kind == Run.KIND else self._profiles
@@ -77,7 +77,7 @@ class Leader:
         while True:
             await asyncio.sleep(seconds)
             unanswered = {run.status.pod_uid for run in self._store.runs if not run.is_final}
-            self._links.prune({pod.uid for pod in self._store.pods} | set(filter(None, unanswered)))
+            self._streams.prune({pod.uid for pod in self._store.pods} | set(filter(None, unanswered)))
             for namespace in namespaces:
                 try:
                     await self._effects.sweep_shared(namespace)
@@ -99,9 +99,9 @@ class Leader:
 
     def _on_pod(self, old: Pod | None, new: Pod | None) -> None:
         if new:
-            self._links.follow(new)
+            self._streams.follow(new)
         elif old:
-            self._links.drop(old.uid)
+            self._streams.drop(old.uid)
         for pod in filter(None, (old, new)):
             self._wake_owner(pod)
 

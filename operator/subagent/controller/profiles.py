@@ -12,10 +12,10 @@ from subagent.controller.admission import Line
 from subagent.controller.effects import Effects
 from subagent.controller.lifecycle import causes, finished
 from subagent.controller.lifecycle.status import with_condition
-from subagent.controller.links import Links
 from subagent.controller.pod import Pod
 from subagent.controller.runs import RunReconciler
 from subagent.controller.store import Store
+from subagent.controller.streams import Streams
 from subagent.kube.errors import Forbidden, Invalid
 
 # Until a refill is due, and then between looks at the runs that hold it back.
@@ -40,14 +40,14 @@ class ProfileReconciler:
     def __init__(
         self,
         store: Store,
-        links: Links,
+        streams: Streams,
         effects: Effects,
         runs: RunReconciler,
         wake: Callable[[Run], None],
         clock: Callable[[], datetime],
     ) -> None:
         self._store = store
-        self._links = links
+        self._streams = streams
         self._effects = effects
         self._runs = runs
         self._wake = wake
@@ -63,7 +63,7 @@ class ProfileReconciler:
             self._wake(run)
         await self._make_room(profile, line, timers)
         pods = self._store.pool_of(profile)
-        state = pool.assess(profile, pods, self._links.contact, self._clock())
+        state = pool.assess(profile, pods, self._streams.contact, self._clock())
         await self._tend_pool(profile, state, line, timers)
         await self._write_status(profile, state, line, timers)
         replacements = [

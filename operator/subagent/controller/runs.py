@@ -11,14 +11,13 @@ from subagent.controller import lifecycle, metrics
 from subagent.controller.admission import Line, line_for
 from subagent.controller.effects import Effects
 from subagent.controller.events import Events
-from subagent.controller.lifecycle import causes
-from subagent.controller.lifecycle import decision as do
+from subagent.controller.lifecycle import causes, decision
 from subagent.controller.lifecycle.decision import Refusal, Situation, own_pod
-from subagent.controller.links import Links
 from subagent.controller.pod import Pod
 from subagent.controller.pool import best_to_claim
 from subagent.controller.predecessor import predecessor_of
 from subagent.controller.store import Store
+from subagent.controller.streams import Streams
 from subagent.kube.client import Kube
 from subagent.kube.errors import ApiError, Conflict, Invalid, NotFound
 from subagent.kube.resources import PODS, RUNS
@@ -38,7 +37,7 @@ class RunReconciler:
         self,
         kube: Kube,
         store: Store,
-        links: Links,
+        streams: Streams,
         effects: Effects,
         events: Events,
         clock: Callable[[], datetime],
@@ -46,7 +45,7 @@ class RunReconciler:
     ) -> None:
         self._kube = kube
         self._store = store
-        self._links = links
+        self._streams = streams
         self._effects = effects
         self._events = events
         self._clock = clock
@@ -62,10 +61,10 @@ class RunReconciler:
             await self._confirm_absences(run)
         if not (run := self._store.runs.get(namespace, name)):
             return None
-        decision = lifecycle.decide(self.situation(run))
-        if any(isinstance(each, do.WriteStatus) and each.status.effective for each in decision.effects):
+        decided = lifecycle.decide(self.situation(run))
+        if any(isinstance(each, decision.WriteStatus) and each.status.effective for each in decided.effects):
             self._promised_places.add(run.uid)
-        for effect in decision.effects:
+        for effect in decided.effects:
             try:
                 await self._carry_out(run, effect)
             except ApiError as error:
@@ -73,7 +72,7 @@ class RunReconciler:
                     raise
                 self._notes.setdefault(run.uid, _Notes()).refusal = refusal
                 return self._clock()
-        return decision.wake_at
+        return decided.wake_at
 
     def forget(self, run: Run) -> None:
         self._notes.pop(run.uid, None)
@@ -93,7 +92,7 @@ class RunReconciler:
             profile=profile,
             pods=pods,
             lost_pod=store.pods.last_seen(run.status.pod_uid),
-            contact=self._links.contact(pod.uid if pod else run.status.pod_uid),
+            contact=self._streams.contact(pod.uid if pod else run.status.pod_uid),
             has_place=bool(is_starting and profile and self._has_place(run, profile)),
             warm_pod=self._warm_pod(profile) if is_starting and profile and not pod else None,
             predecessor=predecessor_of(run, store) if is_starting else None,
@@ -131,33 +130,33 @@ class RunReconciler:
             return None
         shape = shape_of(profile)
         free = (pod for pod in self._store.pool_of(profile) if pod.uid not in self._pods_being_claimed)
-        return best_to_claim((pod for pod in free if pod.shape == shape), self._links.contact)
+        return best_to_claim((pod for pod in free if pod.shape == shape), self._streams.contact)
 
-    async def _carry_out(self, run: Run, effect: do.Effect) -> None:
+    async def _carry_out(self, run: Run, effect: decision.Effect) -> None:
         match effect:
-            case do.WriteStatus(status):
+            case decision.WriteStatus(status):
                 await self._write_status(run, status)
-            case do.AmendFinal(subject, fields):
+            case decision.AmendFinal(subject, fields):
                 await self._effects.amend_status(subject, fields)
-            case do.SaveMcpConfig(plan, proxied):
+            case decision.SaveMcpConfig(plan, proxied):
                 await self._effects.save_mcp_config(plan, proxied)
-            case do.CreatePod(plan):
+            case decision.CreatePod(plan):
                 await self._effects.create_run_pod(plan)
                 self._notes.get(run.uid, _Notes()).refusal = None
-            case do.ClaimPod(pod):
+            case decision.ClaimPod(pod):
                 self._pods_being_claimed.add(pod.uid)
                 try:
                     await self._effects.claim_pod(run, pod)
                 finally:
                     self._pods_being_claimed.discard(pod.uid)
-            case do.AdoptVolume(name):
+            case decision.AdoptVolume(name):
                 await self._effects.adopt_claim(run, name)
-            case do.Send(pod, container, command):
+            case decision.Send(pod, container, command):
                 self._effects.require_leadership()
-                await self._links.send(pod, container, command)
-            case do.DeletePod(pod):
+                await self._streams.send(pod, container, command)
+            case decision.DeletePod(pod):
                 await self._effects.delete_pod(pod)
-            case do.DeleteRun():
+            case decision.DeleteRun():
                 await self._effects.delete_run(run)
 
     async def _write_status(self, run: Run, status: RunStatus) -> None:
@@ -171,12 +170,12 @@ class RunReconciler:
         self._events.announce(run, status)
 
 
-def _refusal(effect: do.Effect, error: ApiError, now: datetime) -> Refusal | None:
+def _refusal(effect: decision.Effect, error: ApiError, now: datetime) -> Refusal | None:
     detail = causes.quoted(str(error))
-    if isinstance(effect, do.AdoptVolume) and isinstance(error, NotFound):
+    if isinstance(effect, decision.AdoptVolume) and isinstance(error, NotFound):
         message = f"The earlier run's volume has gone ({detail}). Create a run without resumeFrom."
         return Refusal(Reason.RESUME_UNAVAILABLE, message, now, permanent=True)
-    if isinstance(error, Conflict) or not isinstance(effect, do.CreatePod | do.SaveMcpConfig):
+    if isinstance(error, Conflict) or not isinstance(effect, decision.CreatePod | decision.SaveMcpConfig):
         return None
     if isinstance(error, Invalid):
         message = f"Kubernetes refused the sandbox: {detail}. Correct that field in the profile or the run."

@@ -29,7 +29,7 @@ def complete(coroutine):
 
 
 class Operator:
-    """Stands in for both Kube and Links."""
+    """Stands in for both Kube and Streams."""
 
     def __init__(self, world):
         self.world = world

@@ -45,7 +45,7 @@ class _Stream:
     last_sent: commands.Command | None = None
 
 
-class Links:
+class Streams:
     def __init__(self, kube: Kube, on_change: Callable[[str], None]) -> None:
         """`on_change` is given the pod's UID."""
         self._kube = kube
@@ -53,7 +53,7 @@ class Links:
         self._contacts: dict[str, Contact] = {}
         self._tasks: dict[tuple[str, str], asyncio.Task[None]] = {}
         self._early: set[tuple[str, str]] = set()  # not yet running, by the pod's status
-        self._streams: dict[tuple[str, str], _Stream] = {}
+        self._open_streams: dict[tuple[str, str], _Stream] = {}
 
     def contact(self, pod_uid: str | None) -> Contact:
         return self._contacts.get(pod_uid or "") or Contact()
@@ -101,7 +101,7 @@ class Links:
 
     async def send(self, pod: Pod, container: str, command: commands.Command) -> None:
         """Does nothing without a stream. Connecting wakes the run, which then asks again."""
-        stream = self._streams.get((pod.uid, container))
+        stream = self._open_streams.get((pod.uid, container))
         if container == AGENT_CONTAINER and isinstance(command, commands.Stop):
             known, now = self.contact(pod.uid), datetime.now(UTC)
             sent_at = (known.stop_sent_at or now) if stream else None
@@ -146,12 +146,12 @@ class Links:
     async def _connect(self, pod: Pod, container: str) -> None:
         key, relay = (pod.uid, container), (*BUNDLE_COMMAND, "relay")
         async with execute(self._kube, pod.namespace, pod.name, container, relay, stdin=True) as process:
-            self._streams[key] = _Stream(process)
+            self._open_streams[key] = _Stream(process)
             try:
                 with metrics.SANDBOX_CONNECTIONS.track_inprogress():
                     await self._read(pod.uid, container, process)
             finally:
-                del self._streams[key]
+                del self._open_streams[key]
                 self._set_connected(pod.uid, container, False)
 
     async def _read(self, pod_uid: str, container: str, process: Process) -> None:
