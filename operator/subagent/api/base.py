@@ -54,6 +54,24 @@ class ObjectMeta(Model):
     owner_references: list[OwnerReference] = []
 
 
+class KubernetesObject(Model):
+    api_version: str = ""
+    kind: str = ""
+    metadata: ObjectMeta = ObjectMeta()
+
+    @property
+    def name(self) -> str:
+        return self.metadata.name
+
+    @property
+    def namespace(self) -> str:
+        return self.metadata.namespace
+
+    @property
+    def uid(self) -> str:
+        return self.metadata.uid
+
+
 class Condition(Model):
     type: str = Field(max_length=64)
     """What the condition is about."""

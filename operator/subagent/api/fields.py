@@ -10,11 +10,11 @@ from subagent.wire.environment import RESERVED_PATTERN
 # Under these names a model gateway usually offers sub_agent itself.
 RECURSIVE_SERVERS = ("docker_ai", "docker-ai")
 SERVER_NAME_PATTERN = r"^[A-Za-z0-9_-]{1,64}$"
+MODEL_ALIASES = ("sonnet", "opus", "haiku")
 MAX_MCP_SERVERS = 32
 MAX_SECONDS = 365 * 24 * 3600
 ONE_LINE = r"^[^\x00-\x1f\x7f]*$"
 
-ModelAlias = Literal["sonnet", "opus", "haiku"]
 ObjectName = Annotated[
     str, Field(max_length=253, pattern=r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$")
 ]
@@ -37,6 +37,11 @@ Url = Annotated[
         ("!self.matches('^[a-z]+://[^/]*@')", "must hold no user or password: reference a Secret instead"),
     ),
 ]
+
+
+def canonical_model(name: str) -> str:
+    """An alias may come in any letter case, while an id is sent as it is."""
+    return name.lower() if name.lower() in MODEL_ALIASES else name
 
 
 class SecretRef(Model):

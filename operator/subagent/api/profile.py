@@ -4,7 +4,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
-from subagent.api.base import API_VERSION, Conditions, Model, ObjectMeta, checked
+from subagent.api.base import API_VERSION, Conditions, KubernetesObject, Model, checked
 from subagent.api.fields import (
     RECURSIVE_SERVERS,
     SERVER_NAME_PATTERN,
@@ -250,7 +250,7 @@ class ProfileStatus(Model):
     """WarmPoolReady, when there is a pool."""
 
 
-class Profile(Model):
+class Profile(KubernetesObject):
     """How runs in one namespace execute: image, model endpoint, credentials, limits and placement."""
 
     KIND: ClassVar = "SubAgentProfile"
@@ -258,19 +258,10 @@ class Profile(Model):
 
     api_version: str = API_VERSION
     kind: str = KIND
-    metadata: ObjectMeta = ObjectMeta()
     spec: ProfileSpec
     """An edit applies to runs that have not yet started, and replaces the warm pool."""
     status: ProfileStatus = ProfileStatus()
     """The profile's load."""
-
-    @property
-    def name(self) -> str:
-        return self.metadata.name
-
-    @property
-    def namespace(self) -> str:
-        return self.metadata.namespace
 
     def permits_server(self, name: str) -> bool:
         mcp = self.spec.mcp

@@ -2,14 +2,14 @@
 
 from typing import ClassVar
 
-from subagent.api.base import API_VERSION, Model, ObjectMeta
-from subagent.api.spec import RunSpec
+from subagent.api.base import API_VERSION, KubernetesObject
+from subagent.api.spec import Inheritable, RunSpec
 from subagent.api.status import RunStatus
 
 DEFAULT_PROFILE = "default"
 
 
-class Run(Model):
+class Run(KubernetesObject):
     """A task for Claude Code. It runs once, in its own sandbox pod, and the summary comes back in status."""
 
     KIND: ClassVar = "SubAgentRun"
@@ -17,24 +17,11 @@ class Run(Model):
 
     api_version: str = API_VERSION
     kind: str = KIND
-    metadata: ObjectMeta = ObjectMeta()
     spec: RunSpec
     """The task and its limits. Only `cancel`, `timeoutSeconds`, `deadlineSeconds`, `keepAliveSeconds` and
     `ttlSecondsAfterFinished` can be changed."""
     status: RunStatus = RunStatus()
     """What became of the run."""
-
-    @property
-    def name(self) -> str:
-        return self.metadata.name
-
-    @property
-    def namespace(self) -> str:
-        return self.metadata.namespace
-
-    @property
-    def uid(self) -> str:
-        return self.metadata.uid
 
     @property
     def is_final(self) -> bool:
@@ -44,3 +31,11 @@ class Run(Model):
     def profile_name(self) -> str:
         inherited = self.status.inherited
         return self.spec.profile or (inherited and inherited.profile) or DEFAULT_PROFILE
+
+    @property
+    def own_or_inherited(self) -> Inheritable:
+        """What the spec sets and, for the rest, what was taken from the run that this one resumes."""
+        if not self.status.inherited:
+            return self.spec
+        own = {name: getattr(self.spec, name) for name in Inheritable.model_fields}
+        return self.status.inherited.model_copy(update={name: v for name, v in own.items() if v is not None})

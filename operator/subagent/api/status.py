@@ -161,3 +161,9 @@ class RunStatus(Model):
 
     def holds(self, condition: ConditionType) -> bool:
         return any(each.type == condition and each.status == "True" for each in self.conditions)
+
+    @property
+    def mcp_trouble(self) -> str | None:
+        """Which MCP servers the run goes without, and why."""
+        failed = (ConditionType.MCP_SERVERS_READY, "False")
+        return next((each.message for each in self.conditions if (each.type, each.status) == failed), None)

@@ -10,7 +10,7 @@ from subagent.api.labels import OPERATOR_NAME
 from subagent.api.profile import Profile
 from subagent.client import Client
 from subagent.kube.client import Json
-from subagent.kube.errors import Forbidden, NotFound
+from subagent.kube.errors import Forbidden
 from subagent.kube.resources import PROFILES, RUNS, SECRETS, Resource
 from subagent.wire.credentials import API_KEY, AUTH_TOKEN
 
@@ -47,11 +47,7 @@ async def cluster(client: Client) -> Finding:
 
 
 async def crds(client: Client) -> Finding:
-    try:
-        served = {each["name"] for each in (await client.kube.request("GET", RUNS.root))["resources"]}
-    except NotFound:
-        served = set()
-    if missing := [kind.plural for kind in (RUNS, PROFILES) if kind.plural not in served]:
+    if missing := [kind.plural for kind in (RUNS, PROFILES) if not await client.kube.serves(kind)]:
         cure = "Install the chart, or run 'subagent crds | kubectl apply --server-side -f -'."
         return Finding(Verdict.FAILED, f"The cluster does not serve {' or '.join(missing)}", cure)
     return Finding(Verdict.OK, f"{RUNS.api_version} is served")

@@ -12,7 +12,6 @@ from subagent.api.run import Run
 from subagent.api.status import Action, Phase, Reason
 from subagent.cli import formats
 from subagent.cli.text import one_line
-from subagent.cli.views import server_trouble
 
 
 class Progress:
@@ -66,4 +65,4 @@ def _notices(run: Run) -> list[str]:
     status = run.status
     is_usual = run.is_final or status.reason in (Reason.STARTING, Reason.WORKING)
     state = None if is_usual or status.phase is Phase.TIMED_OUT else f"{status.reason}: {status.message}"
-    return [notice for notice in (state, server_trouble(run)) if notice]
+    return [notice for notice in (state, status.mcp_trouble) if notice]

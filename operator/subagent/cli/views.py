@@ -27,6 +27,11 @@ def _model(run: Run) -> str:
     return run.status.effective.model if run.status.effective else run.spec.model or ""
 
 
+def _user(run: Run) -> str:
+    requester = run.own_or_inherited.requester
+    return (requester and requester.user) or ""
+
+
 Columns = dict[str, Callable[[Run], str]]
 _NAMESPACE: Columns = {"NAMESPACE": lambda run: run.namespace}
 _USUAL: Columns = {
@@ -41,7 +46,7 @@ _USUAL: Columns = {
 _WIDE: Columns = {
     "MODEL": _model,
     "PROFILE": lambda run: run.profile_name,
-    "USER": lambda run: (run.spec.requester and run.spec.requester.user) or "",
+    "USER": _user,
     "POD": lambda run: (run.status.attach_command and run.status.pod_name) or "",
 }
 _LAST: Columns = {"TASK": _task}
@@ -104,7 +109,7 @@ def _facts(run: Run) -> Iterator[tuple[str, str | None]]:
     yield "Name", run.name
     yield "Namespace", run.namespace
     yield "Task", _task(run)
-    if requester := run.spec.requester:
+    if requester := run.own_or_inherited.requester:
         yield "Requester", requester.user or requester.name
     yield "Phase", f"{status.phase} ({status.reason}){late}"
     yield "Message", status.message
@@ -112,8 +117,8 @@ def _facts(run: Run) -> Iterator[tuple[str, str | None]]:
     yield "Taken over", "yes" if status.holds(ConditionType.TAKEN_OVER) else None
     yield "Profile", run.profile_name
     yield "Model", _model(run)
-    yield "MCP servers", ", ".join(run.spec.mcp_servers or [])
-    yield "Warning", server_trouble(run)
+    yield "MCP servers", ", ".join(run.own_or_inherited.mcp_servers or [])
+    yield "Warning", status.mcp_trouble
     yield "Age", formats.since(run.metadata.creation_timestamp)
     yield "Spent", formats.spent(run)
     if usage := status.usage:
@@ -127,8 +132,3 @@ def _facts(run: Run) -> Iterator[tuple[str, str | None]]:
     if status.attach_command:
         yield "Pod", status.pod_name
         yield "Attach", again("attach", run.name)
-
-
-def server_trouble(run: Run) -> str | None:
-    conditions = (each for each in run.status.conditions if each.type == ConditionType.MCP_SERVERS_READY)
-    return next((each.message for each in conditions if each.status == "False"), None)

@@ -113,9 +113,9 @@ class Effects:
         for profile in self._store.profiles.within(namespace) if namespace else self._store.profiles:
             for name in filter(None, (bundle().name, objects.policy_name(profile))):
                 if (profile.namespace, name) in present:
-                    self._shared.add((profile.metadata.uid, name))
+                    self._shared.add((profile.uid, name))
                 else:
-                    self._shared.discard((profile.metadata.uid, name))
+                    self._shared.discard((profile.uid, name))
             if self._store.pods.within(profile.namespace):
                 await self._ensure_shared(profile)
 
@@ -130,7 +130,7 @@ class Effects:
         self._store.pods.put(await self._kube.create(PODS, profile.namespace, manifest))
 
     async def _ensure_shared(self, profile: Profile) -> None:
-        uid, policy = profile.metadata.uid, objects.policy_name(profile)
+        uid, policy = profile.uid, objects.policy_name(profile)
         if (uid, bundle().name) not in self._shared:
             await self._ensure(CONFIG_MAPS, objects.bundle_config_map(profile.namespace))
             self._shared.add((uid, bundle().name))

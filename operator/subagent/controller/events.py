@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from subagent.api.labels import OPERATOR_NAME
 from subagent.api.run import Run
-from subagent.api.status import ConditionType, Reason, RunStatus
+from subagent.api.status import Reason, RunStatus
 from subagent.kube.client import Json, Kube
 from subagent.kube.errors import KubeError
 from subagent.kube.resources import EVENTS
@@ -43,8 +43,8 @@ class Events:
             }
             log.info("%s", new.message, extra=context)
             self._post(run, new.reason, new.message)
-        if (mcp := _mcp_trouble(new)) and not _mcp_trouble(old):
-            self._post(run, "MCPServerUnavailable", mcp)
+        if new.mcp_trouble and not old.mcp_trouble:
+            self._post(run, "MCPServerUnavailable", new.mcp_trouble)
 
     async def serve(self) -> None:
         while True:
@@ -78,8 +78,3 @@ class Events:
                 "count": 1,
             }
         )
-
-
-def _mcp_trouble(status: RunStatus) -> str | None:
-    failed = (ConditionType.MCP_SERVERS_READY, "False")
-    return next((each.message for each in status.conditions if (each.type, each.status) == failed), None)

@@ -15,7 +15,7 @@ from subagent.controller.resync import Resync
 from subagent.controller.store import Store
 from subagent.controller.watches import watch
 from subagent.kube.client import Kube
-from subagent.kube.errors import NotConfigured, NotFound
+from subagent.kube.errors import NotConfigured
 from subagent.kube.lease import Lease
 from subagent.kube.resources import PROFILES, RUNS
 from subagent.sandbox.bundle import bundle
@@ -98,9 +98,5 @@ async def _lead_when_elected(
 
 async def _require_crds(kube: Kube) -> None:
     """Without them Kopf would stay up and watch nothing."""
-    try:
-        served = {resource["name"] for resource in (await kube.request("GET", RUNS.root))["resources"]}
-    except NotFound:
-        served = set()
-    if not {RUNS.plural, PROFILES.plural} <= served:
+    if not (await kube.serves(RUNS) and await kube.serves(PROFILES)):
         raise NotConfigured("The CRDs are not installed: run `subagent crds | kubectl apply -f -`.")

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import AliasPath, Field
 
 from subagent.api import labels
-from subagent.api.base import Model, ObjectMeta
+from subagent.api.base import KubernetesObject, Model
 from subagent.wire.layout import PROXY_CONTAINER
 
 
@@ -53,22 +53,9 @@ class PodStatus(Cause):
     container_statuses: list[Container] = []
 
 
-class Pod(Model):
-    metadata: ObjectMeta
+class Pod(KubernetesObject):
     spec: PodSpec = PodSpec()
     status: PodStatus = PodStatus()
-
-    @property
-    def name(self) -> str:
-        return self.metadata.name
-
-    @property
-    def namespace(self) -> str:
-        return self.metadata.namespace
-
-    @property
-    def uid(self) -> str:
-        return self.metadata.uid
 
     @property
     def created(self) -> datetime:

@@ -80,7 +80,7 @@ class Resync:
     async def _compare(self, table: Table[Any], namespace: str | None, grace: float) -> int:
         selector = MANAGED_SELECTOR if table.resource == PODS else ""
         # Taken first: whatever was known before the list and is not in it has been deleted.
-        gone = {item.metadata.uid for item in (table.within(namespace) if namespace else table)}
+        gone = {item.uid for item in (table.within(namespace) if namespace else table)}
         behind: list[Json] = []
         async for page in self._kube.pages(table.resource, namespace, labels=selector, metadata_only=True):
             for metadata in (item["metadata"] for item in page["items"] or []):

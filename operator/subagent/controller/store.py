@@ -56,10 +56,10 @@ class Table(Generic[Item]):
         if not self.is_behind(body["metadata"]) or not (item := self._parse(body)):
             return
         old = self.get(item.namespace, item.name)
-        if old and old.metadata.uid != item.metadata.uid:
-            self.forget(old.metadata.uid)
+        if old and old.uid != item.uid:
+            self.forget(old.uid)
             old = None
-        self._namespaces[item.namespace][item.name] = self._by_uid[item.metadata.uid] = item
+        self._namespaces[item.namespace][item.name] = self._by_uid[item.uid] = item
         self._announce(old, item)
 
     def forget(self, uid: str) -> None:
@@ -108,7 +108,7 @@ class Store:
 
     def pool_of(self, profile: Profile) -> list[Pod]:
         unclaimed = (pod for pod in self.pods.within(profile.namespace) if not pod.run_uid)
-        uid = profile.metadata.uid
+        uid = profile.uid
         return [pod for pod in unclaimed if any(owner.uid == uid for owner in pod.metadata.owner_references)]
 
     def _parse_run(self, body: Json) -> Run:

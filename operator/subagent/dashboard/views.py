@@ -36,7 +36,7 @@ class Overview:
     @classmethod
     def of(cls, run: Run) -> Self:
         status = run.status
-        requester = run.spec.requester or (status.inherited.requester if status.inherited else None)
+        requester = run.own_or_inherited.requester
         return cls(
             uid=run.uid,
             namespace=run.namespace,

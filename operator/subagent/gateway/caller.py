@@ -53,7 +53,7 @@ class Caller:
         return _owner(self.requester)
 
     def owns(self, run: Run) -> bool:
-        requester = run.spec.requester or (run.status.inherited and run.status.inherited.requester)
+        requester = run.own_or_inherited.requester
         return bool(requester and (requester.user or requester.chat) and _owner(requester) == self.owner)
 
     @property

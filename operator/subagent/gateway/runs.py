@@ -118,7 +118,7 @@ class Runs:
         source: Run | None = run
         while source and source.spec.resume_from and not source.status.inherited:
             source = await self._find(caller, source.spec.resume_from)
-        secret = specs.shape_of(source).credentials_secret_ref if source else None
+        secret = source.own_or_inherited.credentials_secret_ref if source else None
         if secret and keys.is_callers(secret.name):
             await keys.keep(self._client, secret.name, run, caller.model_key)
 

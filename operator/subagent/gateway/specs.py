@@ -6,11 +6,11 @@ from a call is reported in a note.
 
 import re
 from dataclasses import dataclass
-from typing import Any, get_args
+from typing import Any
 
 from pydantic import ValidationError
 
-from subagent.api.fields import MAX_MCP_SERVERS, SERVER_NAME_PATTERN, ModelAlias, SecretRef
+from subagent.api.fields import MAX_MCP_SERVERS, SERVER_NAME_PATTERN, SecretRef, canonical_model
 from subagent.api.profile import Profile
 from subagent.api.run import Run
 from subagent.api.spec import (
@@ -44,13 +44,13 @@ def plan(
     try:
         if earlier:
             shape: dict[str, Any] = {"resume_from": earlier.name}
-            notes += _unchangeable(call, caller, policy, shape_of(earlier))
+            notes += _unchangeable(call, caller, policy, earlier.own_or_inherited)
         else:
             shape = _shape(call, caller, policy, key_secret)
         spec = RunSpec(
             prompt=_prompt(call),
             description=_one_line(call.description),
-            model=_model(call.model),
+            model=canonical_model(call.model) or None,
             requester=caller.requester,
             mcp_servers=servers,
             **_limits(call, policy, profile),
@@ -65,10 +65,6 @@ def plan(
     return Plan(spec, notes)
 
 
-def shape_of(run: Run) -> SandboxShape:
-    return run.status.inherited or run.spec
-
-
 def _prompt(call: Delegate) -> str:
     prompts = {text for text in (call.prompt, call.task) if text.strip()}
     if not prompts:
@@ -80,10 +76,6 @@ def _prompt(call: Delegate) -> str:
 
 def _one_line(text: str) -> str | None:
     return shortened(re.sub(r"[\s\x00-\x1f\x7f]+", " ", text).strip(), MAX_DESCRIPTION_CHARACTERS) or None
-
-
-def _model(name: str) -> str | None:
-    return name.lower() if name.lower() in get_args(ModelAlias) else name or None
 
 
 def _limits(call: Delegate, policy: Policy, profile: Profile) -> dict[str, Any]:

@@ -60,6 +60,13 @@ class Kube:
         except NotFound:
             return None
 
+    async def serves(self, resource: Resource) -> bool:
+        try:
+            served = (await self.request("GET", resource.root))["resources"]
+        except NotFound:
+            return False
+        return any(each["name"] == resource.plural for each in served)
+
     async def pages(
         self,
         resource: Resource,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 
-USAGE = "usage: serve | answer RUN_UID | diff | files | archive PATH | terminal COLUMNS ROWS [--read-only]"
+USAGE = "usage: serve | answer RUN_UID | diff | files | archive PATH"
 
 
 def main(argv: list[str]) -> int:
@@ -12,10 +12,6 @@ def main(argv: list[str]) -> int:
         from subagent.runner.init import serve
 
         serve()
-    if argv[:1] == ["terminal"]:
-        from subagent.wire import terminal
-
-        return terminal.main(argv[1:])
 
     from subagent.runner import exports
     from subagent.runner.causes import RunnerError

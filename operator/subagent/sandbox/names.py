@@ -4,8 +4,7 @@ import hashlib
 import json
 from typing import Any
 
-from subagent.api.base import OwnerReference
-from subagent.api.profile import Profile
+from subagent.api.base import KubernetesObject, OwnerReference
 from subagent.api.run import Run
 from subagent.wire.layout import TMUX_SESSION
 
@@ -24,14 +23,13 @@ def sandbox_name(run: Run) -> str:
     return f"{stem(run.name)}-{digest(run.uid)}"
 
 
-def owned_by(owner: Run | Profile) -> list[OwnerReference]:
-    metadata = owner.metadata
+def owned_by(owner: KubernetesObject) -> list[OwnerReference]:
     return [
         OwnerReference(
             api_version=owner.api_version,
             kind=owner.kind,
-            name=metadata.name,
-            uid=metadata.uid,
+            name=owner.name,
+            uid=owner.uid,
             controller=True,
         )
     ]

@@ -19,7 +19,7 @@ class Plan:
     @classmethod
     def of(cls, run: Run, profile: Profile) -> "Plan":
         """Raises InvalidSpec."""
-        fields = own_or_inherited(run)
+        fields = run.own_or_inherited
         return cls(run, profile, fields, route(fields, profile))
 
     @property
@@ -50,13 +50,8 @@ class Plan:
         return None
 
 
-def own_or_inherited(run: Run) -> Inheritable:
-    own = {name: value for name in Inheritable.model_fields if (value := getattr(run.spec, name)) is not None}
-    return (run.status.inherited or Inheritable()).model_copy(update=own)
-
-
 def outlives_pod(run: Run) -> bool:
-    return bool(run.status.claim_name or _own_claim(own_or_inherited(run)))
+    return bool(run.status.claim_name or _own_claim(run.own_or_inherited))
 
 
 def warm_slots(profile: Profile) -> set[str]:

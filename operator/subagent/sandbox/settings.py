@@ -1,8 +1,8 @@
 """A run's settings after the profile's defaults and ceilings."""
 
-from typing import Any, get_args
+from typing import Any
 
-from subagent.api.fields import MAX_SECONDS, ModelAlias, RunLimits
+from subagent.api.fields import MAX_SECONDS, RunLimits, canonical_model
 from subagent.api.profile import DEFAULT_TIMEOUT_SECONDS, Ceilings, Profile
 from subagent.api.run import Run
 from subagent.api.status import Effective
@@ -72,19 +72,15 @@ def _default_deadline(timeout: int) -> int:
 
 
 def _model(run: Run, profile: Profile) -> str:
-    allowed = [_canonical(model) for model in profile.spec.limits.models or []]
+    allowed = [canonical_model(model) for model in profile.spec.limits.models or []]
     inherited = run.status.inherited
-    default = _canonical(profile.spec.defaults.model or DEFAULT_MODEL)
+    default = canonical_model(profile.spec.defaults.model or DEFAULT_MODEL)
     if allowed and default not in allowed:
         default = allowed[0]
-    model = _canonical(run.spec.model or (inherited and inherited.model) or default)
+    model = canonical_model(run.spec.model or (inherited and inherited.model) or default)
     if allowed and model not in allowed:
         raise InvalidSpec(
             f"spec.model is {model}, but profile {profile.name} allows only {', '.join(allowed)}. "
             "Choose one of those, or add it to the profile's limits.models."
         )
     return model
-
-
-def _canonical(model: str) -> str:
-    return model.lower() if model.lower() in get_args(ModelAlias) else model

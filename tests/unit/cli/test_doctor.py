@@ -1,6 +1,7 @@
 """The findings that a healthy test cluster cannot show."""
 
 import base64
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from subagent.api.profile import Profile
 from subagent.cli import checks
 from subagent.cli.checks import Verdict
+from subagent.kube.client import Kube
 from subagent.kube.errors import Forbidden, NotFound
 
 
@@ -40,7 +42,10 @@ def deployment(argument="--namespace=agents", ready=1):
 
 
 async def test_missing_crds():
-    finding = await checks.crds(client(request=NotFound(404, "")))
+    without_crds = client(request=NotFound(404, ""))
+    without_crds.kube.serves = partial(Kube.serves, without_crds.kube)
+
+    finding = await checks.crds(without_crds)
     assert finding.verdict is Verdict.FAILED
     assert "subagent crds" in finding.cure
 

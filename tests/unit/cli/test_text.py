@@ -54,6 +54,18 @@ async def test_no_view_of_a_run_passes_on_a_control_character(capfd):
         assert "b[bold]" in stream
 
 
+async def test_a_resuming_run_shows_what_it_inherited(capfd):
+    inherited = {"requester": {"user": "ada@example.com"}, "mcpServers": ["docs"]}
+    run = Run(spec={"prompt": "Go on.", "resumeFrom": "first"}, status={"inherited": inherited})
+
+    async def get(name):
+        return run
+
+    await views.status(SimpleNamespace(get=get), "second", None)
+
+    assert {"Requester:   ada@example.com", "MCP servers: docs"} <= set(capfd.readouterr().out.splitlines())
+
+
 def test_a_patch_is_exact_in_a_file_and_harmless_in_a_pipe(monkeypatch, tmp_path, capfd):
 
     ordinary, hostile = b"+caf\xe9\r\n", b"+\x1b[2J\n"

@@ -146,6 +146,21 @@ async def test_files_are_shown_a_folder_at_a_time(user, cluster):
     assert links == [f"{BASE}/files?path=src%2Fdeep", f"{BASE}/files/download?path=src%2Fa.py"]
 
 
+async def test_a_resuming_run_shows_its_inherited_servers_and_their_trouble(user, cluster):
+    trouble = {
+        "type": "MCPServersReady",
+        "status": "False",
+        "reason": "Unavailable",
+        "message": "It refused.",
+    }
+    conditions = [trouble | {"lastTransitionTime": "2026-01-01T00:00:00Z"}]
+    cluster.put("first", inherited={"mcpServers": ["docs", "wiki"]}, conditions=conditions)
+
+    page = await (await user.get(BASE)).text()
+
+    assert "<dd>docs, wiki</dd>" in page and "It refused." in page
+
+
 async def test_a_sandbox_that_has_gone_is_explained(user, cluster):
     cluster.put("first", phase="Succeeded", attachCommand=None)
     for path in ("changes", "changes/patch", "files", "files/archive"):

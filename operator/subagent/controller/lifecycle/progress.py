@@ -6,7 +6,6 @@ from subagent.api.status import Action, ConditionType, Reason, RunStatus, Usage
 from subagent.controller.lifecycle.decision import Situation
 from subagent.controller.lifecycle.status import changed, with_condition
 from subagent.controller.report import RunnerReport
-from subagent.sandbox.plan import own_or_inherited
 
 
 def with_report(situation: Situation, status: RunStatus, report: RunnerReport) -> RunStatus:
@@ -57,7 +56,7 @@ def deadline_at(status: RunStatus) -> datetime | None:
 def _with_mcp_condition(
     situation: Situation, status: RunStatus, failures: dict[str, str] | None
 ) -> RunStatus:
-    servers = dict.fromkeys(own_or_inherited(situation.run).mcp_servers or [])
+    servers = dict.fromkeys(situation.run.own_or_inherited.mcp_servers or [])
     failed = [name for name in servers if name in (failures or {})]
     verdict: tuple[bool | None, str, str]
     if failures and failed:

@@ -20,7 +20,7 @@ from subagent.controller.lifecycle.decision import (
 from subagent.controller.lifecycle.status import changed, enter, finish, write
 from subagent.sandbox import settings
 from subagent.sandbox.names import secret_volume
-from subagent.sandbox.plan import Plan, outlives_pod, own_or_inherited
+from subagent.sandbox.plan import Plan, outlives_pod
 from subagent.wire.layout import WORKSPACE
 
 
@@ -96,7 +96,7 @@ def _refused_by(profile: Profile, heir: Run, earlier: Predecessor) -> Problem | 
 
 
 def _legacy(earlier: Run) -> Inherited:
-    fields = own_or_inherited(earlier)
+    fields = earlier.own_or_inherited
     had = earlier.status.effective or earlier.status.inherited
     values = {name: getattr(fields, name) for name in Inheritable.model_fields}
     return Inherited(**values | {"profile": earlier.profile_name, "model": had and had.model})
