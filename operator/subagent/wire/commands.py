@@ -120,15 +120,17 @@ def encode(command: Command) -> bytes:
 
 def decode(line: bytes | str) -> Command:
     kind, fields = json.loads(line)
-    if "routes" in fields:
-        fields["routes"] = _routes(**fields["routes"])
+    if routes := fields.get("routes"):
+        routes["model"] = _build(Upstream, routes["model"])
+        routes["git"] = routes["git"] and _build(Upstream, routes["git"])
+        routes["mcp_servers"] = {name: _build(Upstream, each) for name, each in routes["mcp_servers"].items()}
+        fields["routes"] = _build(Routes, routes)
     if "prices" in fields:
-        fields["prices"] = {model: Price(**price) for model, price in fields["prices"].items()}
-    # A sandbox outlives an upgrade of the operator, whose commands may have gained fields.
-    known = _KINDS[kind].__dataclass_fields__
-    return _KINDS[kind](**{name: value for name, value in fields.items() if name in known})
+        fields["prices"] = {model: _build(Price, price) for model, price in fields["prices"].items()}
+    command: Command = _build(_KINDS[kind], fields)
+    return command
 
 
-def _routes(model: Any, mcp_servers: Any, git: Any, user: str | None) -> Routes:
-    servers = {name: Upstream(**server) for name, server in mcp_servers.items()}
-    return Routes(Upstream(**model), servers, git and Upstream(**git), user)
+def _build(kind: Any, fields: dict[str, Any]) -> Any:
+    """A sandbox outlives an upgrade of the operator, whose commands may have gained fields at any depth."""
+    return kind(**{name: value for name, value in fields.items() if name in kind.__dataclass_fields__})
