@@ -87,6 +87,15 @@ def test_links_point_at_the_dashboards_ingress_and_both_sides_share_one_key(rend
     assert chart.env("gateway")["SUBAGENT_LINK_KEY"] == chart.env("dashboard")["SUBAGENT_LINK_KEY"]
 
 
+@pytest.mark.parametrize(("shown", "warned"), [("", False), ("a", False), ("b", True)])
+def test_the_notes_warn_of_links_to_a_namespace_that_the_dashboard_does_not_show(shown, warned):
+    values = f"--set=namespaces={{a,b}},dashboard.namespace={shown},dashboard.url=https://agents.example.com"
+
+    notes = run("helm", "install", "subagent", settings.CHART, "--dry-run=client", values)
+
+    assert ("links will not open" in notes) is warned
+
+
 def test_generated_keys_are_long_and_never_the_same(render):
     keys = [
         base64.b64decode(value)
