@@ -12,6 +12,13 @@ Object = dict[str, Any]
 
 SCRIPTED = "scripted"
 SCRIPTED_POD_URL = f"http://{SCRIPTED}.{SCRIPTED}:8080"
+# What Pod Security asks of a container in the namespaces that are made here.
+RESTRICTED = {
+    "runAsNonRoot": True,
+    "allowPrivilegeEscalation": False,
+    "capabilities": {"drop": ["ALL"]},
+    "seccompProfile": {"type": "RuntimeDefault"},
+}
 
 
 def apply(*objects: Object) -> None:
@@ -72,12 +79,7 @@ def scripted_servers() -> list[Object]:
         },
         "resources": {"requests": {"cpu": "100m", "memory": "64Mi"}},
         "volumeMounts": [{"name": "source", "mountPath": "/opt/scripted"}],
-        "securityContext": {
-            "runAsNonRoot": True,
-            "allowPrivilegeEscalation": False,
-            "capabilities": {"drop": ["ALL"]},
-            "seccompProfile": {"type": "RuntimeDefault"},
-        },
+        "securityContext": RESTRICTED,
     }
     digest = hashlib.sha256(json.dumps(source).encode()).hexdigest()
     pod = {

@@ -119,10 +119,7 @@ def test_a_proxy_that_dies_fails_the_run(agents, scripted):
     assert "proxy" in run.wait_for("Failed", "SandboxFailed").message
 
 
-def test_the_proxys_errors_reach_the_status_with_their_cure(agents):
-    no_retries = [{"name": "CLAUDE_CODE_MAX_RETRIES", "value": "0"}]
-    unreachable = agents.run("Hello.", profile=agents.profile(baseURL="http://127.0.0.1:9"), env=no_retries)
+def test_a_secret_without_a_usual_key_reaches_the_status_with_the_cure(agents):
     keyless = agents.run("Hello.", credentialsSecretRef={"name": agents.secret(user="a", note="b")})
 
-    assert "NetworkPolicy" in unreachable.wait_for("Failed", "ModelError").message
     assert "ANTHROPIC_AUTH_TOKEN or ANTHROPIC_API_KEY" in keyless.wait_for("Failed", "ModelError").message

@@ -1,6 +1,5 @@
 """The dashboard in headless Chromium: as `subagent dashboard` serves it, and as the chart deploys it."""
 
-import asyncio
 import dataclasses
 import os
 import re
@@ -8,18 +7,15 @@ import shutil
 import subprocess
 import sys
 import tarfile
-from concurrent.futures import ThreadPoolExecutor
 
-import httpx2
-import mcp
 import pytest
-from mcp.client.streamable_http import streamable_http_client
 from playwright.sync_api import expect, sync_playwright
 
 from hack import settings
 from hack.scripted import Bash, Hold, Say
 from subagent.api.status import ConditionType
 from subagent.client.links import KEY_VARIABLE, Link, LinkSigner
+from tests.cluster.chat.clients import Chat
 from tests.cluster.harness import Space, eventually, unique
 from tests.cluster.harness.operator import ChartOperator
 from tests.cluster.harness.waiting import CEILING_SECONDS
@@ -115,21 +111,6 @@ def kill(page):
 
 def tmux(run, command, field):
     return run.exec(f"tmux {command} '#{{{field}}}'").split()
-
-
-def delegate(front_ends, **arguments):
-    """Calls the gateway's `sub_agent`, in a thread because Playwright has this one's event loop."""
-
-    async def call():
-        headers = {"Authorization": f"Bearer {front_ends['SUBAGENT_MCP_TOKEN']}", "X-Chat-Id": unique("chat")}
-        async with (
-            httpx2.AsyncClient(headers=headers, timeout=CEILING_SECONDS) as http,
-            mcp.Client(streamable_http_client(front_ends["SUBAGENT_MCP_URL"], http_client=http)) as client,
-        ):
-            return await client.call_tool("sub_agent", arguments)
-
-    with ThreadPoolExecutor() as pool:
-        return pool.submit(asyncio.run, call()).result()
 
 
 def test_a_person_watches_a_run_takes_it_over_and_kills_another(page, login_url, agents, scripted):
@@ -243,9 +224,11 @@ def test_a_chat_user_follows_the_gateways_link_to_the_charts_dashboard(
     page, front_ends, behind_the_gateway, scripted
 ):
     script = scripted.script(Bash("echo draft > draft.txt"), Hold())
-    answer = delegate(front_ends, task=f"Draft. {script.marker}", description="A draft", timeout_seconds=1)
-    run = behind_the_gateway.adopt(answer.structured_content["run"])
-    [link] = re.findall(r"http\S+/link/\S+", answer.content[0].text)
+    gateway = Chat(front_ends["SUBAGENT_MCP_URL"], front_ends["SUBAGENT_MCP_TOKEN"], behind_the_gateway)
+    chat = gateway.sending(f"X-Chat-Id: {unique('chat')}")
+    answer = chat.raw_call(task=f"Draft. {script.marker}", description="A draft", timeout_seconds=1)
+    run = chat.run(answer)
+    [link] = re.findall(r"http\S+/link/\S+", answer.text)
 
     page.goto(link)
     open_tab(page, "Terminal")

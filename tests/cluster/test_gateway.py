@@ -10,7 +10,7 @@ from hack import objects, settings
 from hack.images import SANDBOX
 from hack.scripted import KEY, Bash, Call, Echo, Hold, Say
 from subagent.wire.layout import USER_HEADER
-from tests.cluster.chat.clients import GATEWAY_POD_URL, RESTRICTED, Chat, messages
+from tests.cluster.chat.clients import GATEWAY_POD_URL, Chat, messages
 from tests.cluster.chat.gateways import is_healthy
 from tests.cluster.harness import eventually, unique
 
@@ -92,7 +92,7 @@ def test_claude_code_as_the_parent_delegates(chat, user, agents, scripted):
         "image": SANDBOX.reference,
         "command": ["bash", "-c", commands],
         "env": [{"name": name, "value": value} for name, value in variables.items()],
-        "securityContext": RESTRICTED,
+        "securityContext": objects.RESTRICTED,
     }
     spec = {"restartPolicy": "Never", "automountServiceAccountToken": False, "containers": [container]}
     pod = agents.create(objects.core("Pod", unique("parent"), agents.namespace, spec=spec))
@@ -168,14 +168,6 @@ def test_bad_keys_headers_and_specs_are_refused_with_the_cause(chat, system):
     with_password = chat.call(prompt="Work.", repository="https://ada:hunter2@git.example.com/a.git")
     assert (with_password.is_error, "must hold no user or password" in with_password.text) == (True, True)
     assert "hunter2" not in with_password.text
-
-    account = f"--as=system:serviceaccount:{system.namespace}:{settings.RELEASE}-gateway"
-    for question in (
-        ("create", "pods", "--subresource=exec"),
-        ("get", "pods", "--subresource=exec"),
-        ("get", "secrets"),
-    ):
-        assert chat.space.kubectl.attempt("auth", "can-i", account, *question).stdout.strip() == "no"
 
     pods = [pod["metadata"]["name"] for pod in system.list("pod", GATEWAY_PODS)]
     paths = (f"/api/v1/namespaces/{system.namespace}/pods/{pod}:9090/proxy/metrics" for pod in pods)

@@ -16,13 +16,6 @@ from tests.cluster.harness import Space
 from tests.cluster.harness.waiting import CEILING_SECONDS
 
 GATEWAY_POD_URL = f"http://{settings.RELEASE}-gateway.{settings.SYSTEM_NAMESPACE}.svc:8080/mcp"
-# What Pod Security asks of a container in the tests' namespace.
-RESTRICTED = {
-    "runAsNonRoot": True,
-    "allowPrivilegeEscalation": False,
-    "capabilities": {"drop": ["ALL"]},
-    "seccompProfile": {"type": "RuntimeDefault"},
-}
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,6 @@ import yaml
 from hack import objects, settings, stack
 from hack.images import Image
 from hack.scripted import KEY
-from tests.cluster.chat.clients import RESTRICTED
 from tests.cluster.harness import unique
 
 MASTER_KEY = "sk-made-up-litellm-key"
@@ -67,7 +66,7 @@ def litellm(cluster, module_agents, scripted, front_ends):
             "failureThreshold": 300,
         },
         "volumeMounts": [{"name": "config", "mountPath": "/config"}],
-        "securityContext": RESTRICTED,
+        "securityContext": objects.RESTRICTED,
     }
     volume = {
         "name": "config",
