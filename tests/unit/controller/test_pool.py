@@ -1,0 +1,76 @@
+"""The warm pool."""
+
+import pytest
+
+from subagent.api import labels
+from subagent.kube.resources import PROFILES
+
+
+@pytest.mark.parametrize(
+    ("spec", "why"),
+    [
+        ({"env": [{"name": "A", "value": "1"}], "mcpServers": ["docs"], "model": "opus"}, None),
+        ({"credentialsSecretRef": {"name": "mine"}}, "Secret"),
+        ({"envFrom": [{"secretRef": {"name": "mine"}}]}, "own Secret"),
+        ({"workspace": {"persistentVolumeClaim": {"claimName": "mine"}}}, "own volume"),
+    ],
+)
+def test_a_run_starts_warm_or_says_why_not(stage_with, spec, why):
+    stage = stage_with(warmPool={"size": 1})
+    stage.go()
+    stage.go(2)
+    status = stage.start(**spec)
+    assert status.warm_start is (why is None)
+    assert why in status.cold_start_reason if why else status.cold_start_reason is None
+
+
+def pool_size_after(stage, seconds):
+    stage.go(seconds)
+    return sum(labels.RUN_UID not in pod["metadata"]["labels"] for pod in stage.world.pods)
+
+
+def test_a_refill_waits_for_the_first_turn_of_a_burst_but_not_of_later_runs(stage_with):
+    stage = stage_with(warmPool={"size": 3})
+    stage.go()
+    assert pool_size_after(stage, 2) == 3
+    assert all(stage.start(name).warm_start for name in ("quick", "slow"))
+    assert not stage.start("cold", credentialsSecretRef={"name": "mine"}).warm_start
+    stage.report("quick", usage={"turns": 1})
+    assert pool_size_after(stage, 10) == 1
+    assert stage.start("later").warm_start
+    stage.report("slow", usage={"turns": 1})
+    assert pool_size_after(stage, 2) == 3
+
+
+def test_a_run_that_gets_no_turn_holds_back_the_refill_only_for_a_while(stage_with):
+    stage = stage_with(warmPool={"size": 1})
+    stage.go()
+    stage.go(2)
+    stage.start()
+    assert [pool_size_after(stage, seconds) for seconds in (30, 2)] == [0, 1]
+
+
+def test_a_new_leader_uses_the_pool_before_it_has_connected_to_it(stage_with):
+    stage = stage_with(warmPool={"size": 1})
+    stage.go()
+    stage.go(2)
+    stage.world.submit("run")
+    stage.operator.restart()
+    for _ in range(2):
+        stage.operator.reconcile_all()
+    stage.go()
+    assert stage.status().warm_start
+
+
+def test_an_edit_of_the_profile_replaces_the_pool_but_a_resize_does_not(stage_with):
+    stage = stage_with(warmPool={"size": 1})
+
+    def pool_after(**spec):
+        stage.api.patch(PROFILES, "default", {"spec": spec})
+        stage.go()
+        stage.go(2)
+        return {pod["metadata"]["uid"] for pod in stage.world.pods}
+
+    first, larger, other = pool_after(), pool_after(warmPool={"size": 2}), pool_after(image="other")
+    assert first < larger
+    assert (len(other), other & larger) == (2, set())
