@@ -108,6 +108,8 @@ class Effects:
                 if self._is_needed(where, name):
                     present.add((where, name))
                 else:
+                    # A profile that is edited back would need it again.
+                    self._shared = {each for each in self._shared if each[1] != name}
                     await self._kube.delete(resource, where, name, uid=item["metadata"]["uid"])
         self._shared = {each for each in self._shared if self._store.profiles.by_uid(each[0])}
         for profile in self._store.profiles.within(namespace) if namespace else self._store.profiles:

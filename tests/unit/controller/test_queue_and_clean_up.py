@@ -3,7 +3,7 @@
 import pytest
 
 from subagent.api import labels
-from subagent.kube.resources import CONFIG_MAPS, NETWORK_POLICIES
+from subagent.kube.resources import CONFIG_MAPS, NETWORK_POLICIES, PROFILES
 from tests.unit.controller.simulated import complete
 from tests.unit.controller.world import NAMESPACE
 
@@ -77,3 +77,18 @@ def test_a_sweep_restores_a_needed_policy_and_removes_an_unused_one(stage):
     complete(stage.operator.effects.sweep_shared(NAMESPACE))
     assert list(stage.api.objects[NETWORK_POLICIES]) == [name]
     assert len(stage.api.objects[CONFIG_MAPS]) == 2
+
+
+def test_a_policy_that_was_swept_away_returns_with_the_profile_that_needs_it(stage):
+    stage.start("before", keepAliveSeconds=0)
+    stage.answer("before")
+    (policy,) = stage.api.objects[NETWORK_POLICIES]
+    stage.api.patch(PROFILES, "default", {"spec": {"baseURL": "http://other.llm"}})
+    stage.go()
+    complete(stage.operator.effects.sweep_shared(NAMESPACE))
+    assert not stage.api.objects[NETWORK_POLICIES]
+
+    stage.api.patch(PROFILES, "default", {"spec": {"baseURL": None}})
+    stage.start("after")
+
+    assert list(stage.api.objects[NETWORK_POLICIES]) == [policy]
