@@ -3,6 +3,7 @@
 import pytest
 
 from subagent.kube.resources import CLAIMS, PROFILES, RUNS
+from tests.unit.controller.world import NAMESPACE
 
 
 def test_a_resume_waits_then_takes_the_pod_even_with_no_keep_alive(stage):
@@ -78,3 +79,14 @@ def test_runs_that_resume_each_other_do_not_wait_for_ever(stage):
         ("Failed", "InvalidSpec"),
         ("Failed", "ResumeUnavailable"),
     }
+
+
+def test_an_empty_list_drops_the_inherited_servers_but_not_the_inherited_variables(stage):
+    variables, sources = [{"name": "A", "value": "1"}], [{"secretRef": {"name": "mine"}}]
+    stage.start("first", env=variables, envFrom=sources, mcpServers=["docs"])
+    stage.answer("first")
+
+    stage.start("second", resumeFrom="first", env=[], envFrom=[], mcpServers=[])
+
+    fields = stage.operator.store.runs.get(NAMESPACE, "second").own_or_inherited.to_json()
+    assert (fields["env"], fields["envFrom"], fields["mcpServers"]) == (variables, sources, [])
