@@ -53,21 +53,27 @@ class Resync:
         await self.catch_up()
         while True:
             await asyncio.sleep(self._seconds)
-            missed = await self.catch_up(grace=_WATCH_GRACE_SECONDS)
+            missed = await self._compare_all(_WATCH_GRACE_SECONDS)
             self._misses = self._misses + 1 if missed else 0
             if missed:
                 log.warning("The watches had missed %d changes", missed)
 
-    async def catch_up(self, grace: float = 0) -> int:
-        """Retry until the store is at least as new as this call. Return how many objects were behind."""
+    async def catch_up(self) -> int:
+        """Retry until the store is at least as new as this call. Return how many objects were behind.
+
+        It never waits for a periodic check, whose pauses would hold up a new leader.
+        """
+        async with self._one_at_a_time:  # at the start, two would both fetch every object
+            return await self._compare_all(grace=0)
+
+    async def _compare_all(self, grace: float) -> int:
         while True:
             try:
-                async with self._one_at_a_time:
-                    missed = [
-                        await self._compare(table, each, grace)
-                        for each in self._namespaces
-                        for table in self._tables
-                    ]
+                missed = [
+                    await self._compare(table, each, grace)
+                    for each in self._namespaces
+                    for table in self._tables
+                ]
             except KubeError as error:
                 self._error = str(error)
                 log.warning("Cannot list runs, profiles and pods: %s", error)

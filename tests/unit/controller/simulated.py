@@ -33,6 +33,7 @@ class Operator:
 
     def __init__(self, world):
         self.world = world
+        self.is_leading = True
         self.fault = None
         self.calls_until_fault = 0
         self.restart()
@@ -43,7 +44,7 @@ class Operator:
 
         self.store, self.contacts, self.cursors = Store(), {}, Counter()
         self.tables = [self.store.runs, self.store.pods, self.store.profiles]
-        self.effects = effects = Effects(self, self.store, lambda: True)
+        self.effects = effects = Effects(self, self.store, lambda: self.is_leading)
         self.runs = RunReconciler(self, self.store, self, effects, Events(self), clock, 3600)
         self.profiles = ProfileReconciler(self.store, self, effects, self.runs, lambda run: None, clock)
         self.store.runs.listeners.append(self._forget_ended)

@@ -10,6 +10,7 @@ from subagent.controller.store import Store
 from subagent.kube.errors import NotFound, Unreachable
 from subagent.kube.lease import Lease, Timing
 from subagent.kube.resources import LEASES, RUNS
+from tests.unit.client.fake_api import eventually
 from tests.unit.controller.world import NAMESPACE, World
 
 
@@ -89,6 +90,20 @@ async def test_a_resync_notices_what_a_watch_gap_hid():
     assert (await resync.catch_up(), resync.unready) == (0, None)
 
 
+async def test_a_new_leader_does_not_wait_for_a_periodic_check(monkeypatch):
+    monkeypatch.setattr("subagent.controller.resync._WATCH_GRACE_SECONDS", 10_000)
+    world, store = World(), Store()
+    resync = Resync(Kube(world.api), store, [NAMESPACE], seconds=0)
+    checks = asyncio.create_task(resync.serve())
+    await eventually(lambda: not resync.unready)
+    world.submit("unseen")
+    for _ in range(20):  # for the check to find it, and to begin its wait for the watch
+        await asyncio.sleep(0)
+
+    assert await asyncio.wait_for(resync.catch_up(), 30) == 1
+    checks.cancel()
+
+
 async def test_watches_that_keep_missing_changes_fail_the_probes(monkeypatch):
     monkeypatch.setattr("subagent.controller.resync._WATCH_GRACE_SECONDS", 0)
     world = World()
@@ -102,6 +117,19 @@ async def test_watches_that_keep_missing_changes_fail_the_probes(monkeypatch):
     checks.cancel()
     assert "watches missed" in resync.dead
     assert resync.unready
+
+
+def test_a_replica_whose_lease_ran_out_writes_and_sends_nothing(stage):
+    stage.start("cancelled")
+    stage.api.patch(RUNS, "cancelled", {"spec": {"cancel": True}})
+    stage.world.submit("new")
+    writes = sum(map(len, stage.api.history.values()))
+
+    stage.operator.is_leading = False
+    stage.go(5)
+
+    assert sum(map(len, stage.api.history.values())) == writes
+    assert stage.sandbox("cancelled").is_working and stage.sandbox("cancelled").proxy.armed
 
 
 @pytest.fixture
