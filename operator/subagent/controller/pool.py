@@ -68,17 +68,15 @@ def assess(profile: Profile, pods: list[Pod], contact: Callable[[str], Contact],
 
 
 def holds_back_refill(situation: Situation, due: datetime) -> bool:
-    """Starting pods takes CPU from the runs that just claimed theirs, so those get their first turn first.
+    """Starting pods takes CPU from the runs that just claimed theirs, so it waits until their agents are up.
 
     Runs that came after the refill was due do not count, or a steady stream would drain the pool.
     """
     run, pod, report = situation.run, situation.pod, situation.report
     is_from_pool = pod and pod.name != sandbox_name(run) and not run.spec.resume_from
     came_in_time = run.status.waiting_since and run.status.waiting_since <= due
-    has_had_a_turn = report and report.usage.turns
-    return bool(
-        is_from_pool and came_in_time and not has_had_a_turn and situation.now < due + REFILL_PATIENCE
-    )
+    is_up = report and report.has_taken_prompt
+    return bool(is_from_pool and came_in_time and not is_up and situation.now < due + REFILL_PATIENCE)
 
 
 def over_capacity(profile: Profile, line: Line, kept_alive: int) -> int:

@@ -59,6 +59,11 @@ class RunnerReport(Model):
     mcp_failures: dict[Line, Line] | None = Field(None, max_length=MAX_MCP_SERVERS)
     git: Annotated[GitStatus | None, BeforeValidator(_short_names)] = None
 
+    @property
+    def has_taken_prompt(self) -> bool:
+        """The MCP servers, even if there are none, are reported just before the first model request."""
+        return self.mcp_failures is not None
+
 
 class ProxyReport(Model):
     """See `wire.reports.ProxyReport`."""

@@ -29,20 +29,20 @@ def pool_size_after(stage, seconds):
     return sum(labels.RUN_UID not in pod["metadata"]["labels"] for pod in stage.world.pods)
 
 
-def test_a_refill_waits_for_the_first_turn_of_a_burst_but_not_of_later_runs(stage_with):
+def test_a_refill_waits_for_the_agents_of_a_burst_but_not_of_later_runs(stage_with):
     stage = stage_with(warmPool={"size": 3})
     stage.go()
     assert pool_size_after(stage, 2) == 3
     assert all(stage.start(name).warm_start for name in ("quick", "slow"))
     assert not stage.start("cold", credentialsSecretRef={"name": "mine"}).warm_start
-    stage.report("quick", usage={"turns": 1})
+    stage.report("quick", mcp_failures={})
     assert pool_size_after(stage, 10) == 1
     assert stage.start("later").warm_start
-    stage.report("slow", usage={"turns": 1})
+    stage.report("slow", mcp_failures={})
     assert pool_size_after(stage, 2) == 3
 
 
-def test_a_run_that_gets_no_turn_holds_back_the_refill_only_for_a_while(stage_with):
+def test_a_run_whose_agent_does_not_come_up_holds_back_the_refill_only_for_a_while(stage_with):
     stage = stage_with(warmPool={"size": 1})
     stage.go()
     stage.go(2)
