@@ -16,7 +16,7 @@ from subagent.controller.pod import Pod
 from subagent.controller.runs import RunReconciler
 from subagent.controller.store import Store
 from subagent.controller.streams import Streams
-from subagent.kube.errors import Forbidden, Invalid
+from subagent.kube.errors import ApiError
 
 # Until a refill is due, and then between looks at the runs that hold it back.
 REFILL_DELAY = timedelta(seconds=2)
@@ -82,7 +82,8 @@ class ProfileReconciler:
             timers.give_way_at = None
         if not (giving_way or timers.give_way_at) and (starved := sum(map(pool.is_starved, line.admitted))):
             # Quotas and nodes are shared, so a sandbox of any profile in the namespace will do.
-            giving_way = self._unused(kept, starved)
+            idle = [*self._unused(kept, starved), *self._warm(profile.namespace)]
+            giving_way = idle[:starved]
             timers.give_way_at = self._clock() + GIVE_WAY_INTERVAL
         for pod in giving_way:
             await self._effects.delete_pod(pod)
@@ -90,6 +91,10 @@ class ProfileReconciler:
     def _unused(self, kept: list[tuple[Run, Pod]], most: int) -> list[Pod]:
         pods = (pod for run, pod in kept if not finished.is_in_use(self._runs.situation(run)))
         return list(itertools.islice(pods, most))
+
+    def _warm(self, namespace: str) -> list[Pod]:
+        pools = (self._store.pool_of(profile) for profile in self._store.profiles.within(namespace))
+        return [pod for pods in pools for pod in pods if pod.is_usable]
 
     def _kept_alive(self, namespace: str) -> list[tuple[Run, Pod]]:
         """Sandboxes of final runs, the longest finished first."""
@@ -100,21 +105,24 @@ class ProfileReconciler:
     async def _tend_pool(self, profile: Profile, state: pool.Pool, line: Line, timers: _Timers) -> None:
         for pod in state.surplus:
             await self._effects.delete_pod(pod)
-        if not state.missing or any(pool.is_starved(run) for run in line.admitted):
+        if not state.missing:
             timers.refill_due = timers.refill_at = timers.refusal = None
             return
         due = timers.refill_due = timers.refill_due or self._clock() + REFILL_DELAY
         timers.refill_at = timers.refill_at or due
         if self._clock() < timers.refill_at:
             return
-        if any(pool.holds_back_refill(self._runs.situation(run), due) for run in line.admitted):
+        room_is_short = any(map(pool.is_starved, self._store.unfinished(profile.namespace)))
+        if room_is_short or any(
+            pool.holds_back_refill(self._runs.situation(run), due) for run in line.admitted
+        ):
             timers.refill_at = self._clock() + REFILL_DELAY
             return
         try:
             for _ in range(state.missing):
                 await self._effects.create_warm_pod(profile)
             timers.refill_due = timers.refill_at = timers.refusal = None
-        except (Forbidden, Invalid) as error:
+        except ApiError as error:
             timers.refusal = f"Kubernetes refused a warm sandbox: {causes.quoted(str(error))}."
             timers.refill_at = self._clock() + REFUSED_REFILL_DELAY
 

@@ -3,7 +3,8 @@
 import pytest
 
 from subagent.api import labels
-from subagent.kube.resources import PROFILES
+from subagent.kube.errors import ApiError, Forbidden
+from subagent.kube.resources import PODS, PROFILES
 
 
 @pytest.mark.parametrize(
@@ -74,3 +75,49 @@ def test_an_edit_of_the_profile_replaces_the_pool_but_a_resize_does_not(stage_wi
     first, larger, other = pool_after(), pool_after(warmPool={"size": 2}), pool_after(image="other")
     assert first < larger
     assert (len(other), other & larger) == (2, set())
+
+
+def test_a_warm_sandbox_gives_way_to_a_run_that_a_quota_holds(stage_with):
+    stage = stage_with(warmPool={"size": 2})
+    stage.api.pod_quota = 2
+    stage.go()
+    stage.go(2)
+
+    assert stage.start(credentialsSecretRef={"name": "mine"}).reason == "QuotaExceeded"
+
+    assert pool_size_after(stage, 3) == 1
+    assert stage.state() == ("Running", "Working")
+
+
+def test_the_pool_gives_way_to_a_run_that_fits_no_node_and_refills_only_afterwards(stage_with):
+    stage = stage_with(warmPool={"size": 1})
+    stage.go()
+    stage.go(2)
+    stage.world.submit("run", credentialsSecretRef={"name": "mine"})
+    stage.go(kubelet=False)
+    full = {"type": "PodScheduled", "status": "False", "message": "0/1 nodes: 1 Insufficient cpu."}
+    stage.api.patch(PODS, stage.status().pod_name, {"status": {"conditions": [full]}})
+
+    assert [pool_size_after(stage, seconds) for seconds in (0, 60)] == [0, 0]
+    assert stage.state() == ("Pending", "Unschedulable")
+    stage.edit(cancel=True)
+    assert pool_size_after(stage, 2) == 1
+
+
+@pytest.mark.parametrize(
+    "error", [Forbidden(403, "violates PodSecurity"), ApiError(500, "the webhook is down")]
+)
+def test_a_refused_refill_shows_in_the_profiles_condition_until_it_works(stage_with, error):
+    stage = stage_with(warmPool={"size": 1})
+
+    def condition_after(*pauses):
+        for seconds in pauses:
+            stage.go(seconds)
+        return stage.api.get(PROFILES, "default")["status"]["conditions"][0]
+
+    stage.api.refusals[PODS] = error
+    blocked = condition_after(0, 2, 5)
+    assert (blocked["reason"], str(error) in blocked["message"], stage.api.refused) == ("Blocked", True, 1)
+
+    stage.api.refusals.clear()
+    assert condition_after(20, 5)["reason"] == "Ready"

@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 
 from subagent.api import labels
 from subagent.controller.report import Contact, ProxyReport, RunnerReport
-from subagent.kube.errors import Conflict, NotFound
+from subagent.kube.errors import Conflict, Forbidden, NotFound
 from subagent.kube.resources import CLAIMS, CONFIG_MAPS, PODS, PROFILES, RUNS
 from subagent.wire import commands
 
@@ -39,6 +39,7 @@ class ApiServer:
         self.history = defaultdict(list)
         self.refusals = {}  # the error for a create, by resource
         self.refused = 0
+        self.pod_quota = 1000
         self._versions = itertools.count(1)
 
     def get(self, resource, name):
@@ -50,6 +51,8 @@ class ApiServer:
         if resource in self.refusals:
             self.refused += 1
             raise self.refusals[resource]
+        if resource == PODS and len(self.objects[PODS]) >= self.pod_quota:
+            raise Forbidden(403, "exceeded quota: pods")
         body, number = json.loads(json.dumps(body)), next(self._versions)
         metadata = body["metadata"]
         metadata.setdefault("name", f"{metadata.get('generateName')}{number}")
