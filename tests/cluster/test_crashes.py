@@ -76,6 +76,8 @@ def test_the_standby_takes_over_mid_burst(scratch, scripted, tmp_path, request, 
     eventually(lambda: metric(leader, "subagent_leader"), "a leader")
     standby.start()
     assert metric(standby, "subagent_leader") == 0
+    zero = f'subagent_runs_finished_total{{namespace="{scratch.namespace}",phase="Failed",reason="ModelError"}} 0.0'
+    assert zero in standby.get("/metrics").data.decode()
     script, runs = burst(scratch, scripted, CAP + 2)
     script.wait(lambda stats: stats.sessions)
 
@@ -88,6 +90,7 @@ def test_the_standby_takes_over_mid_burst(scratch, scripted, tmp_path, request, 
     assert_each_ran_once(scratch, script, runs)
     assert metric(standby, "subagent_runs") == len(runs)
     assert metric(standby, "subagent_tokens_total") > 0
+    assert metric(standby, "subagent_api_requests_total") > 0
 
 
 def test_a_graceful_stop_frees_the_lease(scratch):

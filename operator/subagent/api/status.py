@@ -29,6 +29,15 @@ class Phase(StrEnum):
         return self in (Phase.SUCCEEDED, Phase.FAILED, Phase.CANCELLED)
 
 
+_PASSING = (Reason.STARTING, Reason.QUEUED, Reason.WORKING, Reason.TAKEN_OVER, Reason.STILL_RUNNING)
+# Every reason for which a run can end.
+FINAL_PHASES = {reason: Phase.FAILED for reason in Reason if reason not in _PASSING} | {
+    Reason.COMPLETED: Phase.SUCCEEDED,
+    Reason.CANCELLED: Phase.CANCELLED,
+    Reason.INTERRUPTED: Phase.CANCELLED,
+}
+
+
 class ConditionType(StrEnum):
     STARTED = "Started"
     TIMED_OUT = "TimedOut"

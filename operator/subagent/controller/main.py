@@ -38,6 +38,7 @@ async def run_operator(kube: Kube, options: Options) -> None:
     kube.on_response = metrics.count_request
     await _require_crds(kube)
     store = Store()
+    store.profiles.listeners.append(metrics.start_at_zero)
     state = metrics.StateCollector(store)
     REGISTRY.register(state)
     resync = Resync(kube, store, options.namespaces, options.resync_seconds)

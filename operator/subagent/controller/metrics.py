@@ -6,9 +6,12 @@ from collections.abc import Iterator
 from prometheus_client import Counter, Gauge, Histogram
 from prometheus_client.core import GaugeMetricFamily
 
+from subagent.api.profile import Profile
 from subagent.api.run import Run
-from subagent.api.status import RunStatus, Usage
+from subagent.api.status import FINAL_PHASES, RunStatus, Usage
 from subagent.controller.store import Store
+
+_TOKEN_KINDS = ("input", "output", "cache_read", "cache_write")
 
 FINISHED = Counter("subagent_runs_finished_total", "Runs that ended.", ["namespace", "phase", "reason"])
 TIMEOUTS = Counter("subagent_run_timeouts_total", "Runs that outlasted their timeout.", ["namespace"])
@@ -72,6 +75,17 @@ class StateCollector:
         yield from (runs, pool, queued)
 
 
+def start_at_zero(old: Profile | None, new: Profile | None) -> None:
+    """Prometheus sees no increase in a series' first value, so a first burst of failures would go unseen."""
+    if new and not old:
+        for reason, phase in FINAL_PHASES.items():
+            FINISHED.labels(new.namespace, phase.value, reason.value)
+        for kind in _TOKEN_KINDS:
+            TOKENS.labels(new.namespace, kind)
+        TIMEOUTS.labels(new.namespace)
+        COST.labels(new.namespace)
+
+
 def count_request(method: str, code: int) -> None:
     API_REQUESTS.labels(method, code).inc()
 
@@ -91,7 +105,7 @@ def count_change(run: Run, new: RunStatus) -> None:
             (new.completion_time - new.start_time).total_seconds()
         )
     before, after = old.usage or Usage(), new.usage or Usage()
-    for kind in ("input", "output", "cache_read", "cache_write"):
+    for kind in _TOKEN_KINDS:
         TOKENS.labels(namespace, kind).inc(
             max(0, getattr(after, f"{kind}_tokens") - getattr(before, f"{kind}_tokens"))
         )

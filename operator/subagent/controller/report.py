@@ -7,7 +7,7 @@ from pydantic import AfterValidator, AwareDatetime, BeforeValidator, Field
 
 from subagent.api.base import Model
 from subagent.api.fields import MAX_MCP_SERVERS
-from subagent.api.status import GitStatus, Reason, Usage
+from subagent.api.status import FINAL_PHASES, GitStatus, Reason, Usage
 from subagent.wire.reports import MAX_ACTIONS, MAX_ACTIVITY_BYTES, MAX_MESSAGE_BYTES, MAX_SUMMARY_BYTES, cut
 
 
@@ -16,7 +16,7 @@ def _cut_to(limit: int) -> AfterValidator:
 
 
 def _ending(reason: Reason) -> Reason:
-    if reason in (Reason.STARTING, Reason.QUEUED, Reason.WORKING, Reason.TAKEN_OVER, Reason.STILL_RUNNING):
+    if reason not in FINAL_PHASES:
         raise ValueError("no run ends for this reason")
     return reason
 

@@ -4,15 +4,10 @@ from datetime import datetime
 from typing import Any
 
 from subagent.api.base import Condition
-from subagent.api.status import ConditionType, Phase, Reason, RunStatus
+from subagent.api.status import FINAL_PHASES, ConditionType, Phase, Reason, RunStatus
 from subagent.controller.lifecycle.decision import Decision, Problem, Situation, WriteStatus, do
 from subagent.wire.reports import MAX_MESSAGE_BYTES, cut
 
-_FINAL_PHASES = {
-    Reason.COMPLETED: Phase.SUCCEEDED,
-    Reason.CANCELLED: Phase.CANCELLED,
-    Reason.INTERRUPTED: Phase.CANCELLED,
-}
 STARTING_AGENT = Problem(Reason.STARTING, "Preparing the workspace and starting the agent.")
 CANCELLED = Problem(Reason.CANCELLED, "The run was cancelled through spec.cancel.")
 
@@ -28,7 +23,7 @@ def write(situation: Situation, status: RunStatus) -> Decision:
 def finish(situation: Situation, end: Problem, status: RunStatus | None = None) -> Decision:
     status = status or situation.run.status
     status = changed(status, activity=None, completion_time=status.completion_time or situation.now)
-    return write(situation, enter(situation, status, _FINAL_PHASES.get(end.reason, Phase.FAILED), end))
+    return write(situation, enter(situation, status, FINAL_PHASES[end.reason], end))
 
 
 def enter(situation: Situation, status: RunStatus, phase: Phase, why: Problem) -> RunStatus:
