@@ -10,6 +10,10 @@ from hack.bench.lab import Lab, until
 from hack.bench.rows import Row, Sizes, bounded, compare
 from hack.scripted import Hold, Say, Script
 from subagent.api.status import Phase
+from subagent.controller.profiles import STATUS_DELAY
+
+# Lets the operator's delayed writes land on the right side of each reading.
+_DELAYED_WRITES_SECONDS = STATUS_DELAY.total_seconds() + 2
 
 
 async def held(script: Script, count: int) -> None:
@@ -98,12 +102,12 @@ async def writes(lab: Lab, sizes: Sizes) -> list[Row]:
     await time_one(lab, cold)  # the first run also makes what all runs of a profile share
     await lab.settle()
     async with meter.Meter.installed(lab.kube) as api:
-        await asyncio.sleep(3)  # lets the operator's delayed writes land on the right side of each reading
+        await asyncio.sleep(_DELAYED_WRITES_SECONDS)
         before = await api.read()
         task = await cold.start(lab.model.script(Say(ANSWER)), keepAliveSeconds=0)
         await cold.finish(task)
         await task.first(lambda status: is_final(status) and "attachCommand" not in status)
-        await asyncio.sleep(3)
+        await asyncio.sleep(_DELAYED_WRITES_SECONDS)
         counts = await api.read() - before
     total = 1 + sum(counts[kind] for kind in meter.WRITES)
     detail = (

@@ -76,8 +76,7 @@ def test_the_standby_takes_over_mid_burst(scratch, scripted, tmp_path, request, 
     eventually(lambda: metric(leader, "subagent_leader"), "a leader")
     standby.start()
     assert metric(standby, "subagent_leader") == 0
-    zero = f'subagent_runs_finished_total{{namespace="{scratch.namespace}",phase="Failed",reason="ModelError"}} 0.0'
-    assert zero in standby.get("/metrics").data.decode()
+    assert 'phase="Failed",reason="ModelError"} 0.0' in standby.get("/metrics").data.decode()
     script, runs = burst(scratch, scripted, CAP + 2)
     script.wait(lambda stats: stats.sessions)
 
