@@ -22,7 +22,7 @@ def assert_continued(status, first, script):
 
 def test_a_resume_waits_then_continues_in_the_same_sandbox_and_only_one_may(agents, scripted):
     writing, reading = writes_a_file(scripted), reads_the_file(scripted)
-    first = agents.run(writing.marker, keepAliveSeconds=0)
+    first = agents.run(writing.marker, keepAliveSeconds=0, env=[{"name": "FILE", "value": "note"}])
     rivals = [agents.run(reading.marker, resumeFrom=first.name) for _ in range(2)]
     assert first.name in rivals[0].wait_for("Pending", "Queued").message
     writing.release()
@@ -38,7 +38,10 @@ def test_a_resume_waits_then_continues_in_the_same_sandbox_and_only_one_may(agen
     different = agents.run("Go on.", resumeFrom=won.name, workingDirectory="/workspace/elsewhere")
     assert "spec.workingDirectory" in different.wait_for("Failed", "InvalidSpec").message
     third = agents.run(
-        scripted.script(Bash("cat note"), Echo("tool")).marker, resumeFrom=won.name, keepAliveSeconds=0
+        scripted.script(Bash("cat $FILE"), Echo("tool")).marker,
+        resumeFrom=won.name,
+        keepAliveSeconds=0,
+        env=[],
     )
     assert third.succeeded().summary.strip() == "from the first run"
 

@@ -4,6 +4,9 @@ import pytest
 
 from hack.scripted import KEY, Hold, Say
 from tests.cluster.harness import eventually, unique
+from tests.cluster.harness.space import manifest
+
+ONE_POD = manifest("ResourceQuota", "one", spec={"hard": {"pods": "1"}})
 
 
 def test_a_run_waits_for_its_profile_then_its_secret_and_then_starts_by_itself(agents):
@@ -54,13 +57,7 @@ def test_a_pod_that_is_lost_before_the_start_is_replaced(agents):
 
 
 def test_a_quota_holds_a_run_until_a_finished_sandbox_gives_way(scratch, scripted):
-    quota = {
-        "apiVersion": "v1",
-        "kind": "ResourceQuota",
-        "metadata": {"name": "one"},
-        "spec": {"hard": {"pods": "1"}},
-    }
-    scratch.create(quota)
+    scratch.create(ONE_POD)
     script = scripted.script(Hold(), Say("done"))
     first = scratch.run(script.marker, keepAliveSeconds=3600)
     first.wait_for("Running")
@@ -70,6 +67,18 @@ def test_a_quota_holds_a_run_until_a_finished_sandbox_gives_way(scratch, scripte
     script.release()
     assert second.succeeded().summary == first.succeeded().summary == "done"
     assert first.pod() is None
+
+
+def test_a_warm_sandbox_gives_way_to_a_run_that_cannot_use_it(scratch):
+    scratch.create(ONE_POD)
+    profile = scratch.profile(warmPool={"size": 1})
+    (warm,) = eventually(lambda: scratch.kubectl.list("pod"), "the warm sandbox")
+
+    own_variables = [{"secretRef": {"name": scratch.secret(A="a value")}}]
+    status = scratch.run("Hello.", profile=profile, envFrom=own_variables).succeeded()
+
+    assert not status.warm_start
+    assert scratch.kubectl.get("pod", warm["metadata"]["name"]) is None
 
 
 @pytest.mark.parametrize(
