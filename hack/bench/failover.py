@@ -3,19 +3,24 @@
 import time
 from collections.abc import Awaitable, Callable
 from functools import partial
+from statistics import median
 
 from hack.bench import replicas
-from hack.bench.contenders import ANSWER, Runs, is_final
+from hack.bench.contenders import ANSWER, Runs
 from hack.bench.lab import Lab
 from hack.bench.rows import Row, Sizes, bounded
 from hack.scripted import Say
 from subagent.kube.client import Json
 
+Blow = Callable[[Json], Awaitable[None]]  # given the leader's pod
+
+_MOST_SAMPLES = 3
+
 
 async def failover(lab: Lab, sizes: Sizes) -> list[Row]:
     runs = Runs(lab, (await Runs.pooled(lab)).profile, warm=None)
 
-    async def outage(measure: str, end: Callable[[Json], Awaitable[None]], at_most: float) -> Row:
+    async def outage(end: Blow) -> float:
         await lab.settle(pool=runs.profile)
         leader = await replicas.leader(lab.kube)
         script = lab.model.script(Say(ANSWER))
@@ -27,15 +32,17 @@ async def failover(lab: Lab, sizes: Sizes) -> list[Row]:
         finally:
             await replicas.replace(lab.kube, leader)
         await replicas.all_ready(lab.kube)
-        _, status = await task.first(is_final)
-        detail = f"it started {'warm' if status.get('warmStart') else 'cold'}"
-        return bounded(measure, script.requests()[0].time - began, at_most, " s", detail)
+        return script.requests()[0].time - began
+
+    async def row(measure: str, end: Blow, at_most: float) -> Row:
+        seconds = [await outage(end) for _ in range(min(sizes.samples, _MOST_SAMPLES))]
+        return bounded(measure, median(seconds), at_most, " s", f"slowest {max(seconds):.1f} s")
 
     # The kubelet restarts a killed leader, which takes its own Lease back. A frozen one must be waited out.
     freeze = partial(replicas.kill, signal="SIGSTOP")
     await replicas.all_ready(lab.kube)
     return [
-        await outage("Leader killed, until the next run starts", replicas.kill, 20),
-        await outage("The same with the leader frozen, as if its node were lost", freeze, 20),
-        await outage("The same on a graceful stop", partial(replicas.delete, lab.kube), 3),
+        await row("Leader killed, until the next run starts", replicas.kill, 20),
+        await row("The same with the leader frozen, as if its node were lost", freeze, 20),
+        await row("The same on a graceful stop", partial(replicas.delete, lab.kube), 3),
     ]
