@@ -1944,6 +1944,7 @@ rules:
   - subagent-operator
   verbs:
   - get
+  - watch
   - update
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -50,7 +50,7 @@
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   resourceNames: [{{ include "subagent.prefix" . }}-operator]
-  verbs: [get, update]
+  verbs: [get, watch, update]
 {{- end }}
 
 {{- if not (or .Values.clusterWide .Values.namespaces) }}

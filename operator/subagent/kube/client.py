@@ -92,6 +92,19 @@ class Kube:
         pages = self.pages(resource, namespace, labels=labels, metadata_only=metadata_only)
         return [item async for page in pages for item in page["items"] or []]
 
+    async def next_change(self, resource: Resource, document: Json) -> None:
+        """Return once the object differs from this version of it."""
+        metadata = document["metadata"]
+        params = {
+            "watch": "true",
+            "fieldSelector": f"metadata.name={metadata['name']}",
+            "resourceVersion": metadata["resourceVersion"],
+        }
+        async with self.stream("GET", resource.path(metadata["namespace"]), params=params) as response:
+            line = await response.content.readline()
+        if not line.endswith(b"\n") or json.loads(line)["type"] == "ERROR":
+            raise Unreachable(f"The watch of {metadata['name']} ended without a change.")
+
     async def create(
         self, resource: Resource, namespace: str | None, body: Json, dry_run: bool = False
     ) -> Json:

@@ -46,8 +46,8 @@ class Lease:
         return time.monotonic() < self._held_until
 
     async def acquire(self) -> None:
-        while not await self._attempt():  # noqa: ASYNC110 (another process ends this wait)
-            await asyncio.sleep(self._timing.retry_every)
+        while not await self._attempt():
+            await self._wait_for_a_chance()
 
     async def hold(self) -> None:
         """Renew, and return when the lease is lost."""
@@ -69,6 +69,23 @@ class Lease:
     def _holder(self) -> str:
         return self._record["spec"].get("holderIdentity", "") if self._record else ""
 
+    @property
+    def _is_anothers(self) -> bool:
+        return self._holder not in ("", self._identity)
+
+    async def _wait_for_a_chance(self) -> None:
+        """Until another's record changes, as when it resigns, or expires. Without a watch, this polls."""
+        expires_in = self._record_seen_at + self._timing.duration - time.monotonic()
+        if self._record and self._is_anothers and expires_in > 0:
+            try:
+                await asyncio.wait_for(self._kube.next_change(LEASES, self._record), expires_in)
+                return
+            except TimeoutError:
+                return
+            except KubeError as error:
+                log.debug("Cannot watch Lease %s/%s: %s", self._namespace, self._name, error)
+        await asyncio.sleep(self._timing.retry_every)
+
     async def _attempt(self) -> bool:
         began = time.monotonic()
         patience = self._held_until - began if self.is_held else self._timing.renew_deadline
@@ -76,7 +93,7 @@ class Lease:
             async with asyncio.timeout(patience):
                 await self._observe()
                 expired = began - self._record_seen_at > self._timing.duration
-                if self._holder not in ("", self._identity) and not expired:
+                if self._is_anothers and not expired:
                     self._held_until = 0
                     return False
                 await self._write(holder=self._identity)

@@ -7,7 +7,7 @@ import pytest
 from subagent.controller.queue import Key, WorkQueue
 from subagent.controller.resync import Resync
 from subagent.controller.store import Store
-from subagent.kube.errors import NotFound, Unreachable
+from subagent.kube.errors import Forbidden, NotFound, Unreachable
 from subagent.kube.lease import Lease, Timing
 from subagent.kube.resources import LEASES, RUNS
 from tests.unit.client.fake_api import eventually
@@ -18,6 +18,7 @@ class Kube:
     def __init__(self, api):
         self.api = api
         self.hangs = False
+        self.may_watch = True
 
     async def find(self, resource, namespace, name):
         if self.hangs:
@@ -26,6 +27,11 @@ class Kube:
             return self.api.get(resource, name)
         except NotFound:
             return None
+
+    async def next_change(self, resource, document):
+        if not self.may_watch:
+            raise Forbidden(403, "no right to watch")
+        await eventually(lambda: self.api.get(resource, document["metadata"]["name"]) != document)
 
     async def create(self, resource, namespace, body):
         return self.api.create(resource, body)
@@ -159,3 +165,19 @@ async def test_a_released_lease_is_free_at_once(leases):
     await first.acquire()
     await first.release()
     assert (first.is_held, api.get(LEASES, "lock")["spec"]["holderIdentity"]) == (False, "")
+
+
+@pytest.mark.parametrize(("may_watch", "retry_every"), [(True, 10_000), (False, 0.01)], ids=["watch", "poll"])
+async def test_a_standby_takes_a_released_lease_without_waiting_for_it_to_expire(may_watch, retry_every):
+    kube, timing = Kube(World().api), Timing(duration=10_000, retry_every=retry_every)
+    kube.may_watch = may_watch
+    leader, standby = (Lease(kube, NAMESPACE, "lock", name, timing) for name in "ab")
+    await leader.acquire()
+    waiting = asyncio.create_task(standby.acquire())
+    await asyncio.sleep(0)
+    assert not standby.is_held
+
+    await leader.release()
+
+    await asyncio.wait_for(waiting, 30)
+    assert standby.is_held
