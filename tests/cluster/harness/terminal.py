@@ -1,3 +1,4 @@
+import signal
 import time
 
 import pexpect
@@ -18,6 +19,11 @@ class _Screen(pyte.Screen):
             super().select_graphic_rendition(*attributes)
 
 
+def _heed_ctrl_c():
+    """A shell starts a background job with SIGINT ignored, which the command would inherit."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 class Terminal:
     """A command on a real pseudo-terminal, and the screen that a person would see."""
 
@@ -25,7 +31,9 @@ class Terminal:
         self.screen = _Screen(columns, rows)
         self._stream = pyte.ByteStream(self.screen)
         variables = environment() | {"TERM": "xterm-256color", "LANG": "C.UTF-8"} | (env or {})
-        self.process = pexpect.spawn(command[0], list(command[1:]), env=variables, dimensions=(rows, columns))
+        self.process = pexpect.spawn(
+            command[0], list(command[1:]), env=variables, dimensions=(rows, columns), preexec_fn=_heed_ctrl_c
+        )
 
     def __enter__(self):
         return self
