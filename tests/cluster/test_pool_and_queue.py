@@ -75,3 +75,22 @@ def test_a_burst_never_shares_a_pod_nor_exceeds_the_cap_and_goes_in_order(agents
     admitted = [end.waiting_since for end in ends[3:]]
     assert admitted == sorted(admitted)
     eventually(lambda: sum(run.pod() is not None for run in runs) <= 3, "finished sandboxes to give way")
+
+
+def test_a_deleted_run_keeps_its_place_until_its_agent_has_stopped(agents, scripted):
+    profile = agents.profile(maxConcurrentRuns=1)
+    script = scripted.script(Hold(), Say("done"))
+    first = agents.run(script.marker, profile=profile)
+    script.wait(lambda stats: stats.waiting)
+    second, owned = agents.run("Hello.", profile=profile), f"{labels.RUN_UID}={first.get().uid}"
+    second.wait_for("Pending", "Queued")
+
+    # An orphaned pod is what any deleted run's pod is until the garbage collector gets to it.
+    agents.kubectl("delete", "sar", first.name, "--cascade=orphan")
+    third = agents.run("Hello.", profile=profile)
+    eventually(lambda: counts(agents, profile)[1:] == (1, 2), "one running and two queued")
+    assert (second.status.reason, third.status.reason) == ("Queued", "Queued")
+
+    agents.kubectl("delete", "pod,configmap", "-l", owned)
+    second.succeeded()
+    third.succeeded()

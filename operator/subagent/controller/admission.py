@@ -1,4 +1,4 @@
-"""Who gets one of a profile's `maxConcurrentRuns` places. It follows from the stored runs alone."""
+"""Who gets one of a profile's `maxConcurrentRuns` places. It follows from the runs alone."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass

@@ -124,6 +124,8 @@ class Leader:
                 self._wake_run(each)
             if run.is_final:  # its sandbox may now be free to give way
                 self._wake_profile(run.namespace, run.profile_name)
+        elif deleted := self._store.runs.last_seen(pod.run_uid):  # its place may now be free
+            self._wake_profile(deleted.namespace, deleted.profile_name)
         for owner in pod.metadata.owner_references:
             if owner.kind == Profile.KIND:
                 self._wake_profile(pod.namespace, owner.name)

@@ -1,6 +1,6 @@
 """Reconciles one run: gathers its situation, asks the lifecycle, and carries out the decision."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -79,7 +79,17 @@ class RunReconciler:
         self._promised_places.discard(run.uid)
 
     def line(self, profile: Profile) -> Line:
-        return line_for(profile, self._store.unfinished(profile.namespace), self._promised_places)
+        runs = [*self._store.unfinished(profile.namespace), *self._deleted_but_working(profile.namespace)]
+        return line_for(profile, runs, self._promised_places)
+
+    def _deleted_but_working(self, namespace: str) -> Iterator[Run]:
+        """A run is gone before its pod is, and keeps its place for as long as its agent is heard from."""
+        for pod in self._store.pods.within(namespace):
+            if (run := self._store.runs.last_seen(pod.run_uid)) and not run.is_final:
+                contact = self._streams.contact(pod.uid)
+                report = contact.runner if contact.runner_connected else None
+                if report and report.run_uid == run.uid and not report.outcome:
+                    yield run
 
     def situation(self, run: Run) -> Situation:
         store, notes = self._store, self._notes.get(run.uid) or _Notes()

@@ -3,7 +3,7 @@
 import pytest
 
 from subagent.api import labels
-from subagent.kube.resources import CONFIG_MAPS, NETWORK_POLICIES, PROFILES
+from subagent.kube.resources import CONFIG_MAPS, NETWORK_POLICIES, PROFILES, RUNS
 from tests.unit.controller.simulated import complete
 from tests.unit.controller.world import NAMESPACE
 
@@ -19,6 +19,19 @@ def test_the_queue_is_first_in_first_out_within_one_second_and_across_a_restart(
         stage.go(1000)  # longer than the start timeout, which does not count here
         assert [each for each in names if stage.status(each).phase == "Running"] == [name]
         stage.answer(name)
+
+
+def test_a_deleted_run_keeps_its_place_until_its_agent_has_stopped(stage_with):
+    stage = stage_with(maxConcurrentRuns=1)
+    stage.start("deleted")
+    stage.start("next")
+    stage.api.delete(RUNS, "deleted")
+    stage.operator.deliver(stage.operator.store.runs)
+    stage.operator.reconcile_all()  # the garbage collector has not yet had its turn
+    stage.operator.reconcile_all()
+    assert stage.status("next").reason == "Queued"
+    stage.go()
+    assert stage.status("next").phase == "Running"
 
 
 def test_a_kept_sandbox_gives_way_unless_somebody_is_attached(stage_with):
