@@ -63,7 +63,8 @@ class Tracked:
         while not (found := [state for state in self._states if condition(state[1])]):
             self._changed.clear()
             try:
-                await asyncio.wait_for(self._changed.wait(), PATIENCE_SECONDS)
+                async with asyncio.timeout(PATIENCE_SECONDS):
+                    await self._changed.wait()
             except TimeoutError:
                 raise Failure(f"{self.name} is stuck at {self._states[-1:]}") from None
         return found[0]

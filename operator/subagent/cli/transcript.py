@@ -35,6 +35,7 @@ async def show(client: Client, name: str, *, follow: bool, tail: int | None) -> 
         with contextlib.suppress(TimeoutError):
             while True:
                 arrived.clear()
-                await asyncio.wait_for(arrived.wait(), _QUIET_SECONDS)
+                async with asyncio.timeout(_QUIET_SECONDS):
+                    await arrived.wait()
 
     await (until_first_ends(print_log(), outlast_the_run()) if follow else print_log())

@@ -149,18 +149,13 @@ class Sandbox:
         received = 0
         async with self._execute(*words) as process:
             output = process.output()
-            try:
-                while chunk := await asyncio.wait_for(anext(output, b""), MAX_SILENCE_SECONDS):
-                    received += len(chunk)
-                    if received > limit:
-                        raise SandboxError(
-                            f"The sandbox sent more than {limit // MIB} MiB: copy the files in parts."
-                        )
-                    yield chunk
-            except TimeoutError as error:
-                raise SandboxError(
-                    f"The sandbox sent nothing for {MAX_SILENCE_SECONDS} seconds: try again."
-                ) from error
+            while chunk := await _next_chunk(output):
+                received += len(chunk)
+                if received > limit:
+                    raise SandboxError(
+                        f"The sandbox sent more than {limit // MIB} MiB: copy the files in parts."
+                    )
+                yield chunk
 
     @contextlib.asynccontextmanager
     async def _execute(self, *words: str, stdin: bool = False) -> AsyncIterator[Process]:
@@ -207,4 +202,14 @@ def _worded() -> Iterator[None]:
     except Unreachable as error:
         raise ConnectionLost(
             "The connection to the sandbox was lost: check the run, then try again."
+        ) from error
+
+
+async def _next_chunk(output: AsyncIterator[bytes]) -> bytes:
+    try:
+        async with asyncio.timeout(MAX_SILENCE_SECONDS):
+            return await anext(output, b"")
+    except TimeoutError as error:
+        raise SandboxError(
+            f"The sandbox sent nothing for {MAX_SILENCE_SECONDS} seconds: try again."
         ) from error

@@ -38,6 +38,7 @@ class Lease:
         self._timing = timing or Timing()
         self._record: Json | None = None
         self._record_seen_at = 0.0
+        self._record_is_current = False
         self._held_until = 0.0
 
     @property
@@ -76,9 +77,11 @@ class Lease:
     async def _wait_for_a_chance(self) -> None:
         """Until another's record changes, as when it resigns, or expires. Without a watch, this polls."""
         expires_in = self._record_seen_at + self._timing.duration - time.monotonic()
-        if self._record and self._is_anothers and expires_in > 0:
+        # A watch from an outdated record would return at once.
+        if self._record and self._record_is_current and self._is_anothers and expires_in > 0:
             try:
-                await asyncio.wait_for(self._kube.next_change(LEASES, self._record), expires_in)
+                async with asyncio.timeout(expires_in):
+                    await self._kube.next_change(LEASES, self._record)
                 return
             except TimeoutError:
                 return
@@ -106,7 +109,9 @@ class Lease:
         return True
 
     async def _observe(self) -> None:
+        self._record_is_current = False
         record = await self._kube.find(LEASES, self._namespace, self._name)
+        self._record_is_current = True
         if record != self._record:
             self._record, self._record_seen_at = record, time.monotonic()
 

@@ -181,3 +181,47 @@ async def test_a_standby_takes_a_released_lease_without_waiting_for_it_to_expire
 
     await asyncio.wait_for(waiting, 30)
     assert standby.is_held
+
+
+@pytest.fixture
+async def standby():
+    """Its Kube, and the task that waits for a Lease that another holds. `kube.change` ends each watch."""
+    kube, timing = Kube(World().api), Timing(duration=10_000, retry_every=10_000)
+    await Lease(kube, NAMESPACE, "lock", "leader", timing).acquire()
+    kube.change = asyncio.Event()
+    kube.next_change = lambda *_: kube.change.wait()
+    waiting = asyncio.create_task(Lease(kube, NAMESPACE, "lock", "standby", timing).acquire())
+    await pass_ticks(5)
+    yield kube, waiting
+    waiting.cancel()
+
+
+async def pass_ticks(count):
+    for _ in range(count):
+        await asyncio.sleep(0)
+
+
+@pytest.mark.parametrize("ticks", range(3))
+async def test_a_standby_that_is_stopped_just_as_the_lease_changes_stops(standby, ticks):
+    kube, waiting = standby
+    kube.change.set()
+    kube.change = asyncio.Event()
+    await pass_ticks(ticks)
+    waiting.cancel()
+    await pass_ticks(10)
+    assert waiting.cancelled()
+
+
+async def test_a_standby_that_cannot_read_the_lease_pauses_before_it_tries_again(standby):
+    kube, _ = standby
+    attempts = []
+
+    async def fail(*_):
+        attempts.append(None)
+        await asyncio.sleep(0)
+        raise Unreachable("down")
+
+    kube.find = fail
+    kube.change.set()
+    await pass_ticks(100)
+    assert len(attempts) == 1
