@@ -55,7 +55,8 @@ def conditions(sizes: Sizes, seconds: float) -> str:
     kubernetes = json.loads(run("kubectl", "get", "--raw=/version"))["gitVersion"]
     return (
         f"Measured by `make bench` on {datetime.now(UTC):%Y-%m-%d}, in {seconds / 60:.0f} minutes, on "
-        f"{report.machine()}\nwith Kubernetes {kubernetes}. Latencies are medians of {sizes.samples}."
+        f"{report.machine()}\nwith Kubernetes {kubernetes}. "
+        f"Times of single runs are medians of {sizes.samples}."
     )
 
 

@@ -36,7 +36,8 @@ async def failover(lab: Lab, sizes: Sizes) -> list[Row]:
 
     async def row(measure: str, end: Blow, at_most: float) -> Row:
         seconds = [await outage(end) for _ in range(min(sizes.samples, _MOST_SAMPLES))]
-        return bounded(measure, median(seconds), at_most, " s", f"slowest {max(seconds):.1f} s")
+        detail = f"the slowest of {len(seconds)}; median {median(seconds):.1f} s"
+        return bounded(measure, max(seconds), at_most, " s", detail)
 
     # The kubelet restarts a killed leader, which takes its own Lease back. A frozen one must be waited out.
     freeze = partial(replicas.kill, signal="SIGSTOP")
