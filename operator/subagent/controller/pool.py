@@ -1,5 +1,6 @@
 """Pure decisions about a profile's idle sandboxes: the warm pool, and those kept after their runs."""
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -18,6 +19,8 @@ from subagent.sandbox.pod import shape_of
 BROKEN_POD_PAUSE = timedelta(seconds=30)
 # The longest that a refill waits, as for a run with a large repository to clone.
 REFILL_PATIENCE = timedelta(seconds=30)
+# The API server's words and the scheduler's. A quota on ConfigMaps or volumes does not match.
+_NO_ROOM_FOR_A_POD = re.compile(r'pods "[^"]*" is forbidden: exceeded quota|Insufficient|Too many pods')
 
 
 @dataclass(frozen=True)
@@ -87,9 +90,8 @@ def over_capacity(profile: Profile, line: Line, kept_alive: int) -> int:
 
 def is_starved(run: Run) -> bool:
     """The run waits for something that deleting another pod could free."""
-    status = run.status
-    node_is_full = "Insufficient" in status.message or "Too many pods" in status.message
-    return status.reason == Reason.QUOTA_EXCEEDED or (status.reason == Reason.UNSCHEDULABLE and node_is_full)
+    is_waiting = run.status.reason in (Reason.QUOTA_EXCEEDED, Reason.UNSCHEDULABLE)
+    return is_waiting and bool(_NO_ROOM_FOR_A_POD.search(run.status.message))
 
 
 def _trouble(pod: Pod, contact: Contact) -> str | None:

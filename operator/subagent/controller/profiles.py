@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from subagent.api.profile import Profile, ProfileStatus
 from subagent.api.run import Run
 from subagent.controller import pool
-from subagent.controller.admission import Line
+from subagent.controller.admission import Line, arrival_order
 from subagent.controller.effects import Effects
 from subagent.controller.lifecycle import causes, finished
 from subagent.controller.lifecycle.status import with_condition
@@ -33,7 +33,7 @@ class _Timers:
     refill_at: datetime | None = None  # the next attempt
     give_way_at: datetime | None = None
     status_at: datetime | None = None
-    refusal: str | None = None
+    obstacle: str | None = None  # why the last refill did not happen
 
 
 class ProfileReconciler:
@@ -82,8 +82,10 @@ class ProfileReconciler:
             timers.give_way_at = None
         if not (giving_way or timers.give_way_at) and (starved := sum(map(pool.is_starved, line.admitted))):
             # Quotas and nodes are shared, so a sandbox of any profile in the namespace will do.
-            idle = [*self._unused(kept, starved), *self._warm(profile.namespace)]
-            giving_way = idle[:starved]
+            warm = self._warm(profile.namespace)
+            idle = [*self._unused(kept, starved), *(pod for pod in warm if pod.spec.node_name)]
+            # Warm pods that wait for a node themselves would take the room that this makes.
+            giving_way = [*(pod for pod in warm if not pod.spec.node_name), *idle[:starved]]
             timers.give_way_at = self._clock() + GIVE_WAY_INTERVAL
         for pod in giving_way:
             await self._effects.delete_pod(pod)
@@ -106,30 +108,30 @@ class ProfileReconciler:
         for pod in state.surplus:
             await self._effects.delete_pod(pod)
         if not state.missing:
-            timers.refill_due = timers.refill_at = timers.refusal = None
+            timers.refill_due = timers.refill_at = timers.obstacle = None
             return
         due = timers.refill_due = timers.refill_due or self._clock() + REFILL_DELAY
         timers.refill_at = timers.refill_at or due
         if self._clock() < timers.refill_at:
             return
-        room_is_short = any(map(pool.is_starved, self._store.unfinished(profile.namespace)))
-        if room_is_short or any(
-            pool.holds_back_refill(self._runs.situation(run), due) for run in line.admitted
-        ):
+        waiting = filter(pool.is_starved, self._store.unfinished(profile.namespace))
+        starved = min(waiting, key=arrival_order, default=None)
+        timers.obstacle = f"No refill while run {starved.name} waits for room." if starved else None
+        if starved or any(pool.holds_back_refill(self._runs.situation(run), due) for run in line.admitted):
             timers.refill_at = self._clock() + REFILL_DELAY
             return
         try:
             for _ in range(state.missing):
                 await self._effects.create_warm_pod(profile)
-            timers.refill_due = timers.refill_at = timers.refusal = None
+            timers.refill_due = timers.refill_at = timers.obstacle = None
         except ApiError as error:
-            timers.refusal = f"Kubernetes refused a warm sandbox: {causes.quoted(str(error))}."
+            timers.obstacle = f"Kubernetes refused a warm sandbox: {causes.quoted(str(error))}."
             timers.refill_at = self._clock() + REFUSED_REFILL_DELAY
 
     async def _write_status(self, profile: Profile, state: pool.Pool, line: Line, timers: _Timers) -> None:
         now, size, conditions = self._clock(), profile.spec.warm_pool.size, []
         if size:
-            trouble = timers.refusal or state.trouble
+            trouble = timers.obstacle or state.trouble
             reason = "Ready" if state.ready >= size else "Blocked" if trouble else "Filling"
             verdict = state.ready >= size, reason, trouble or ""
             conditions = with_condition(profile.status.conditions, now, "WarmPoolReady", *verdict)

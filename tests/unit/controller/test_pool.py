@@ -4,7 +4,7 @@ import pytest
 
 from subagent.api import labels
 from subagent.kube.errors import ApiError, Forbidden
-from subagent.kube.resources import PODS, PROFILES
+from subagent.kube.resources import CONFIG_MAPS, PODS, PROFILES
 
 
 @pytest.mark.parametrize(
@@ -89,19 +89,53 @@ def test_a_warm_sandbox_gives_way_to_a_run_that_a_quota_holds(stage_with):
     assert stage.state() == ("Running", "Working")
 
 
+def test_the_pool_stays_when_the_quota_is_not_on_pods(stage_with):
+    stage = stage_with(warmPool={"size": 2})
+    stage.go()
+    stage.go(2)
+    stage.api.refusals[CONFIG_MAPS] = Forbidden(403, 'configmaps "run" is forbidden: exceeded quota: few')
+
+    assert stage.start(credentialsSecretRef={"name": "mine"}).reason == "QuotaExceeded"
+    assert pool_size_after(stage, 60) == 2
+
+
+def submit_to_a_full_node(stage):
+    """No pod that is still without a node gets one, the run's included."""
+    stage.world.submit("run", credentialsSecretRef={"name": "mine"})
+    stage.go(kubelet=False)
+    full = {"type": "PodScheduled", "status": "False", "message": "0/1 nodes: 1 Insufficient cpu."}
+    for pod in stage.world.pods:
+        if "status" not in pod:
+            stage.api.patch(PODS, pod["metadata"]["name"], {"status": {"conditions": [full]}})
+
+
 def test_the_pool_gives_way_to_a_run_that_fits_no_node_and_refills_only_afterwards(stage_with):
     stage = stage_with(warmPool={"size": 1})
     stage.go()
     stage.go(2)
-    stage.world.submit("run", credentialsSecretRef={"name": "mine"})
-    stage.go(kubelet=False)
-    full = {"type": "PodScheduled", "status": "False", "message": "0/1 nodes: 1 Insufficient cpu."}
-    stage.api.patch(PODS, stage.status().pod_name, {"status": {"conditions": [full]}})
+    submit_to_a_full_node(stage)
 
-    assert [pool_size_after(stage, seconds) for seconds in (0, 60)] == [0, 0]
+    assert [pool_size_after(stage, seconds) for seconds in (0, 60, 5)] == [0, 0, 0]
     assert stage.state() == ("Pending", "Unschedulable")
+    (condition,) = stage.api.get(PROFILES, "default")["status"]["conditions"]
+    assert (condition["reason"], "run run waits for room" in condition["message"]) == ("Blocked", True)
     stage.edit(cancel=True)
     assert pool_size_after(stage, 2) == 1
+
+
+def test_warm_pods_without_a_node_do_not_get_the_room_that_is_made_for_a_run(stage_with):
+    stage = stage_with(warmPool={"size": 2})
+    stage.go()
+    stage.go(2)
+    stage.api.patch(PROFILES, "default", {"spec": {"warmPool": {"size": 6}}})
+    stage.go(kubelet=False)
+    stage.go(2, kubelet=False)
+    submit_to_a_full_node(stage)
+
+    stage.go()
+
+    warm = [pod for pod in stage.world.pods if labels.RUN_UID not in pod["metadata"]["labels"]]
+    assert [pod["status"].get("phase") for pod in warm] == ["Running"]
 
 
 @pytest.mark.parametrize(

@@ -52,7 +52,7 @@ class ApiServer:
             self.refused += 1
             raise self.refusals[resource]
         if resource == PODS and len(self.objects[PODS]) >= self.pod_quota:
-            raise Forbidden(403, "exceeded quota: pods")
+            raise Forbidden(403, 'pods "one-more" is forbidden: exceeded quota: few')
         body, number = json.loads(json.dumps(body)), next(self._versions)
         metadata = body["metadata"]
         metadata.setdefault("name", f"{metadata.get('generateName')}{number}")
@@ -184,7 +184,8 @@ class World:
             elif "status" not in pod:
                 self.sandboxes[uid] = Sandbox(self, uid)
                 states = [{"name": each, "state": {"running": {}}} for each in ("agent", "proxy")]
-                self.api.patch(PODS, name, {"status": {"phase": "Running", "containerStatuses": states}})
+                status = {"phase": "Running", "containerStatuses": states}
+                self.api.patch(PODS, name, {"spec": {"nodeName": "node"}, "status": status})
 
     def collect_garbage(self):
         owners = {
