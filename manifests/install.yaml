@@ -2192,7 +2192,7 @@ spec:
             memory: 1Gi
           requests:
             cpu: 50m
-            memory: 192Mi
+            memory: 256Mi
         terminationMessagePolicy: FallbackToLogsOnError
         securityContext:
           allowPrivilegeEscalation: false

@@ -54,7 +54,7 @@ operator:
     # NetworkPolicy peers that may read /metrics. By default every pod but the sandboxes.
     from: []
   resources:
-    requests: {cpu: 50m, memory: 192Mi}
+    requests: {cpu: 50m, memory: 256Mi}
     limits: {memory: 1Gi}
   extraEnv: []
   podLabels: {}
