@@ -47,7 +47,8 @@ async def cluster(client: Client) -> Finding:
 
 
 async def crds(client: Client) -> Finding:
-    if missing := [kind.plural for kind in (RUNS, PROFILES) if not await client.kube.serves(kind)]:
+    served = await client.kube.served_plurals(RUNS.root)
+    if missing := [kind.plural for kind in (RUNS, PROFILES) if kind.plural not in served]:
         cure = "Install the chart, or run 'subagent crds | kubectl apply --server-side -f -'."
         return Finding(Verdict.FAILED, f"The cluster does not serve {' or '.join(missing)}", cure)
     return Finding(Verdict.OK, f"{RUNS.api_version} is served")

@@ -99,5 +99,5 @@ async def _lead_when_elected(
 
 async def _require_crds(kube: Kube) -> None:
     """Without them Kopf would stay up and watch nothing."""
-    if not (await kube.serves(RUNS) and await kube.serves(PROFILES)):
+    if not {RUNS.plural, PROFILES.plural} <= await kube.served_plurals(RUNS.root):
         raise NotConfigured("The CRDs are not installed: run `subagent crds | kubectl apply -f -`.")

@@ -60,12 +60,11 @@ class Kube:
         except NotFound:
             return None
 
-    async def serves(self, resource: Resource) -> bool:
+    async def served_plurals(self, root: str) -> set[str]:
         try:
-            served = (await self.request("GET", resource.root))["resources"]
+            return {each["name"] for each in (await self.request("GET", root))["resources"]}
         except NotFound:
-            return False
-        return any(each["name"] == resource.plural for each in served)
+            return set()
 
     async def pages(
         self,
@@ -91,19 +90,6 @@ class Kube:
     ) -> list[Json]:
         pages = self.pages(resource, namespace, labels=labels, metadata_only=metadata_only)
         return [item async for page in pages for item in page["items"] or []]
-
-    async def next_change(self, resource: Resource, document: Json) -> None:
-        """Return once the object differs from this version of it."""
-        metadata = document["metadata"]
-        params = {
-            "watch": "true",
-            "fieldSelector": f"metadata.name={metadata['name']}",
-            "resourceVersion": metadata["resourceVersion"],
-        }
-        async with self.stream("GET", resource.path(metadata["namespace"]), params=params) as response:
-            line = await response.content.readline()
-        if not line.endswith(b"\n") or json.loads(line)["type"] == "ERROR":
-            raise Unreachable(f"The watch of {metadata['name']} ended without a change.")
 
     async def create(
         self, resource: Resource, namespace: str | None, body: Json, dry_run: bool = False

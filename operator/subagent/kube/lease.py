@@ -15,6 +15,7 @@ from datetime import UTC, datetime
 from subagent.kube.client import Json, Kube
 from subagent.kube.errors import Conflict, KubeError
 from subagent.kube.resources import LEASES
+from subagent.kube.watch import next_change
 
 log = logging.getLogger(__name__)
 
@@ -81,7 +82,7 @@ class Lease:
         if self._record and self._record_is_current and self._is_anothers and expires_in > 0:
             try:
                 async with asyncio.timeout(expires_in):
-                    await self._kube.next_change(LEASES, self._record)
+                    await next_change(self._kube, LEASES, self._record)
                 return
             except TimeoutError:
                 return

@@ -72,11 +72,30 @@ async def watch(kube: Kube, resource: Resource, namespace: str | None) -> AsyncI
             if not _is_expired(error):
                 yield Interrupted(error)
         except (ValueError, KeyError) as error:
-            yield Interrupted(
-                Unreachable(f"A watch was cut short or did not come from an API server: {error!r}")
-            )
+            yield Interrupted(_garbled(error))
         await asyncio.sleep(pause_after(failures))
         failures += 1
+
+
+async def next_change(kube: Kube, resource: Resource, document: Json) -> None:
+    """Return once the object differs from this version of it. Unlike `watch`, this tries only once."""
+    metadata = document["metadata"]
+    params = {
+        "watch": "true",
+        "fieldSelector": f"metadata.name={metadata['name']}",
+        "resourceVersion": metadata["resourceVersion"],
+    }
+    async with kube.stream("GET", resource.path(metadata["namespace"]), params=params) as response:
+        try:
+            event = await _read_event(response)
+        except (ValueError, KeyError) as error:
+            raise _garbled(error) from error
+    if not event:
+        raise Unreachable(f"The watch of {metadata['name']} ended without a change.")
+
+
+def _garbled(error: Exception) -> Unreachable:
+    return Unreachable(f"A watch was cut short or did not come from an API server: {error!r}")
 
 
 def _is_expired(error: KubeError) -> bool:
@@ -98,13 +117,21 @@ async def _events_since(kube: Kube, path: str, version: int) -> AsyncIterator[St
             if not started:
                 started = True
                 yield Started()
-            while line := await response.content.readline(max_line_length=_MAX_EVENT_BYTES):
-                event = json.loads(line)
-                kind, document = event["type"], event["object"]
-                if kind == "ERROR":
-                    raise api_error(document["code"], document["message"])
+            while event := await _read_event(response):
+                kind, document = event
                 version = version_of(document)
                 if kind != "BOOKMARK":
                     yield Changed(document, deleted=kind == "DELETED")
         # A server that is shutting down ends each request at once.
         await asyncio.sleep(_FIRST_PAUSE_SECONDS)
+
+
+async def _read_event(response: aiohttp.ClientResponse) -> tuple[str, Json] | None:
+    """Its type and its object, or None once the server has ended the request."""
+    if not (line := await response.content.readline(max_line_length=_MAX_EVENT_BYTES)):
+        return None
+    event = json.loads(line)
+    kind, document = event["type"], event["object"]
+    if kind == "ERROR":
+        raise api_error(document["code"], document["message"])
+    return kind, document

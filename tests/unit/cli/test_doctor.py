@@ -43,7 +43,7 @@ def deployment(argument="--namespace=agents", ready=1):
 
 async def test_missing_crds():
     without_crds = client(request=NotFound(404, ""))
-    without_crds.kube.serves = partial(Kube.serves, without_crds.kube)
+    without_crds.kube.served_plurals = partial(Kube.served_plurals, without_crds.kube)
 
     finding = await checks.crds(without_crds)
     assert finding.verdict is Verdict.FAILED

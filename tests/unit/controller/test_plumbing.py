@@ -1,6 +1,9 @@
 """The work queue, the store, the resync and the Lease."""
 
 import asyncio
+import contextlib
+import json
+from types import SimpleNamespace
 
 import pytest
 
@@ -28,10 +31,20 @@ class Kube:
         except NotFound:
             return None
 
-    async def next_change(self, resource, document):
+    @contextlib.asynccontextmanager
+    async def stream(self, method, path, params):
+        """A watch of the Lease."""
+
+        async def readline(max_line_length):
+            await self.change_since(params["resourceVersion"])
+            return json.dumps({"type": "MODIFIED", "object": self.api.get(LEASES, "lock")}).encode()
+
         if not self.may_watch:
             raise Forbidden(403, "no right to watch")
-        await eventually(lambda: self.api.get(resource, document["metadata"]["name"]) != document)
+        yield SimpleNamespace(content=SimpleNamespace(readline=readline))
+
+    async def change_since(self, version):
+        await eventually(lambda: self.api.get(LEASES, "lock")["metadata"]["resourceVersion"] != version)
 
     async def create(self, resource, namespace, body):
         return self.api.create(resource, body)
@@ -41,6 +54,11 @@ class Kube:
 
     async def pages(self, resource, namespace, **_):
         yield {"items": list(self.api.objects[resource].values())}
+
+
+async def pass_ticks(count):
+    for _ in range(count):
+        await asyncio.sleep(0)
 
 
 async def test_a_key_is_never_reconciled_twice_at_once_and_a_failure_is_retried():
@@ -103,8 +121,7 @@ async def test_a_new_leader_does_not_wait_for_a_periodic_check(monkeypatch):
     checks = asyncio.create_task(resync.serve())
     await eventually(lambda: not resync.unready)
     world.submit("unseen")
-    for _ in range(20):  # for the check to find it, and to begin its wait for the watch
-        await asyncio.sleep(0)
+    await pass_ticks(20)  # for the check to find it, and to begin its wait for the watch
 
     assert await asyncio.wait_for(resync.catch_up(), 30) == 1
     checks.cancel()
@@ -189,16 +206,11 @@ async def standby():
     kube, timing = Kube(World().api), Timing(duration=10_000, retry_every=10_000)
     await Lease(kube, NAMESPACE, "lock", "leader", timing).acquire()
     kube.change = asyncio.Event()
-    kube.next_change = lambda *_: kube.change.wait()
+    kube.change_since = lambda _: kube.change.wait()
     waiting = asyncio.create_task(Lease(kube, NAMESPACE, "lock", "standby", timing).acquire())
     await pass_ticks(5)
     yield kube, waiting
     waiting.cancel()
-
-
-async def pass_ticks(count):
-    for _ in range(count):
-        await asyncio.sleep(0)
 
 
 @pytest.mark.parametrize("ticks", range(3))
