@@ -85,3 +85,7 @@ class Contact(Model):
     error: str = ""  # why the last attempt to connect failed
     stop_wanted_at: datetime | None = None  # for the runner's present run
     stop_sent_at: datetime | None = None  # the same, on the present stream
+
+    def report_on(self, run_uid: str) -> RunnerReport | None:
+        """The runner's word on this run, as opposed to an earlier one in the same pod."""
+        return self.runner if self.runner and self.runner.run_uid == run_uid else None

@@ -87,8 +87,7 @@ class RunReconciler:
         for pod in self._store.pods.within(namespace):
             if (run := self._store.runs.last_seen(pod.run_uid)) and not run.is_final:
                 contact = self._streams.contact(pod.uid)
-                report = contact.runner if contact.runner_connected else None
-                if report and report.run_uid == run.uid and not report.outcome:
+                if contact.runner_connected and (report := contact.report_on(run.uid)) and not report.outcome:
                     yield run
 
     def situation(self, run: Run) -> Situation:

@@ -63,9 +63,7 @@ class Situation:
 
     @property
     def report(self) -> RunnerReport | None:
-        """The runner's word on this run, as opposed to an earlier one in the same pod."""
-        report = self.contact.runner
-        return report if report and report.run_uid == self.run.uid else None
+        return self.contact.report_on(self.run.uid)
 
     @property
     def start_by(self) -> datetime:
