@@ -119,6 +119,9 @@ THEN = {
     "kube-controller-manager": [
         f"--kubeconfig={STATE}/controller-manager.conf",
         "--leader-elect=false",
+        # After an outage of the API server its watches lag past the default of 50 s. It would then take the
+        # only node for dead, and empty every Service.
+        "--node-monitor-grace-period=24h",
         "--use-service-account-credentials",
         f"--service-account-private-key-file={PKI}/sa.key",
         f"--root-ca-file={PKI}/ca.crt",

@@ -78,7 +78,7 @@ class Script:
     def release(self, gate: str = "default") -> None:
         self.server.call("release", script=self.id, gate=gate)
 
-    def wait(self, condition: Callable[[Stats], object], timeout: float = 120) -> Stats:
+    def wait(self, condition: Callable[[Stats], object], timeout: float = 180) -> Stats:
         """Wait until the condition holds, as in `script.wait(lambda stats: stats.waiting)`."""
         deadline = time.monotonic() + timeout
         while not condition(stats := self.stats()):

@@ -43,13 +43,17 @@ def lease_renewal(space):
     return (space.kubectl.get("lease", "subagent-operator") or {}).get("spec", {}).get("renewTime")
 
 
+def node_ready_since(space):
+    return space.kubectl("get", "nodes", "-ojsonpath={..conditions[?(@.type=='Ready')].lastTransitionTime}")
+
+
 @pytest.mark.disruptive
 @pytest.mark.timeout(300 + 15 * CHAOS_RUNS)
 def test_no_run_starts_twice_or_loses_its_answer_through_crashes(unserved, scripted, cluster):
     space, operator, pauses = unserved, unserved.operator, random.Random(0)
     port = str(free_port())  # the same identity each time, as for a restarted container
     script, runs = burst(space, scripted, CHAOS_RUNS)
-    kills, api_restarted = 0, False
+    kills, api_restarted, ready_since = 0, False, node_ready_since(space)
     while script.stats().finished < len(runs):
         renewal = lease_renewal(space)
         operator.start("--port", port, wait=False)
@@ -66,6 +70,7 @@ def test_no_run_starts_twice_or_loses_its_answer_through_crashes(unserved, scrip
 
     assert_each_ran_once(space, script, runs)
     assert api_restarted and kills >= 3
+    assert node_ready_since(space) == ready_since, "the outage made the cluster give up on its node"
     print(f"{len(runs)} runs, {kills} kills")
 
 
