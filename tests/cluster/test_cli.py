@@ -174,7 +174,7 @@ def test_watching_changes_nothing_and_typing_takes_over(subagent, scripted):
 
     with subagent.terminal("attach", name) as lost:
         lost.wait_for("Looking around.")
-        assert tmux_clients(run) == ["120x40"]
+        eventually(lambda: tmux_clients(run) == ["120x40"], "the watcher's client to go")
         os.kill(lost.process.pid, signal.SIGKILL)
     eventually(lambda: not tmux_clients(run), "the pod to detach the dead client")
 

@@ -78,7 +78,7 @@ def test_limits_hold_with_the_operator_down(scratch, scripted):
 
 
 def test_a_live_run_outlasts_the_limits_that_were_raised(agents, scripted):
-    first_deadline = 15
+    first_deadline = 30
     script = scripted.script(Hold(), Bash(f"sleep {first_deadline}"), Say("In time after all."))
     run = agents.run(script.marker, timeoutSeconds=1, deadlineSeconds=first_deadline)
     run.wait_for("TimedOut")

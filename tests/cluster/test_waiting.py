@@ -6,7 +6,10 @@ from hack.scripted import KEY, Hold, Say
 from tests.cluster.harness import eventually, unique
 from tests.cluster.harness.space import manifest
 
-ONE_POD = manifest("ResourceQuota", "one", spec={"hard": {"pods": "1"}})
+
+def allow_one_pod(space):
+    space.create(manifest("ResourceQuota", "one", spec={"hard": {"pods": "1"}}))
+    eventually(lambda: space.kubectl("get", "quota", "one", "-ojsonpath={.status.used}"), "the quota to bind")
 
 
 def test_a_run_waits_for_its_profile_then_its_secret_and_then_starts_by_itself(agents):
@@ -57,7 +60,7 @@ def test_a_pod_that_is_lost_before_the_start_is_replaced(agents):
 
 
 def test_a_quota_holds_a_run_until_a_finished_sandbox_gives_way(scratch, scripted):
-    scratch.create(ONE_POD)
+    allow_one_pod(scratch)
     script = scripted.script(Hold(), Say("done"))
     first = scratch.run(script.marker, keepAliveSeconds=3600)
     first.wait_for("Running")
@@ -70,7 +73,7 @@ def test_a_quota_holds_a_run_until_a_finished_sandbox_gives_way(scratch, scripte
 
 
 def test_a_warm_sandbox_gives_way_to_a_run_that_cannot_use_it(scratch):
-    scratch.create(ONE_POD)
+    allow_one_pod(scratch)
     profile = scratch.profile(warmPool={"size": 1})
     (warm,) = eventually(lambda: scratch.kubectl.list("pod"), "the warm sandbox")
 

@@ -89,4 +89,7 @@ class Terminal:
 
     def close(self):
         """Drops the connection without a word."""
-        self.process.close(force=True)
+        if self.process.isalive():  # pexpect's own force gives a killed command only 0.1 s to go
+            self.process.kill(signal.SIGKILL)
+            self.process.wait()
+        self.process.close()

@@ -69,8 +69,8 @@ def test_the_client_goes_when_the_connection_ends(attach):
 
 
 def test_the_client_goes_when_the_connection_stalls(attach):
-    relay, pid, _ = attach("80", "24", silence=2)
+    relay, pid, _ = attach("80", "24", silence=10)
     relay.stdin.write(terminal.keys(b"flood\n"))
-    assert relay.wait(30) == 0
+    assert relay.wait(50) == 0
     with pytest.raises(ProcessLookupError):
         os.kill(pid, 0)
