@@ -62,10 +62,16 @@ class Lease:
         if self.is_held:
             self._held_until = 0
             with contextlib.suppress(KubeError, TimeoutError):  # then it just expires
-                async with asyncio.timeout(self._timing.renew_every):
-                    await self._observe()
-                    if self._holder == self._identity:
-                        await self._write(holder="")
+                async with asyncio.timeout(self._timing.renew_deadline):
+                    try:
+                        await self._vacate()
+                    except Conflict:  # with our last renewal, which was cancelled on its way
+                        await self._vacate()
+
+    async def _vacate(self) -> None:
+        await self._observe()
+        if self._holder == self._identity:
+            await self._write(holder="")
 
     @property
     def _holder(self) -> str:

@@ -184,6 +184,22 @@ async def test_a_released_lease_is_free_at_once(leases):
     assert (first.is_held, api.get(LEASES, "lock")["spec"]["holderIdentity"]) == (False, "")
 
 
+async def test_a_late_renewal_does_not_undo_the_release():
+    api = World().api
+    kube = Kube(api)
+    lease = Lease(kube, NAMESPACE, "lock", "a")
+    await lease.acquire()
+
+    async def overtaken(resource, body):
+        del kube.replace
+        api.patch(LEASES, "lock", {"spec": {"renewTime": "later"}})
+        await kube.replace(resource, body)
+
+    kube.replace = overtaken
+    await lease.release()
+    assert api.get(LEASES, "lock")["spec"]["holderIdentity"] == ""
+
+
 @pytest.mark.parametrize(("may_watch", "retry_every"), [(True, 10_000), (False, 0.01)], ids=["watch", "poll"])
 async def test_a_standby_takes_a_released_lease_without_waiting_for_it_to_expire(may_watch, retry_every):
     kube, timing = Kube(World().api), Timing(duration=10_000, retry_every=retry_every)
