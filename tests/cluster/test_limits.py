@@ -5,6 +5,8 @@ import json
 import pytest
 
 from hack.scripted import FOREVER, Bash, Hold, Say, Stall, Usage
+from subagent.wire import commands
+from subagent.wire.layout import BUNDLE_COMMAND, PROXY_CONTAINER
 from tests.cluster.harness import eventually
 
 ENDLESS = Bash("true", text="Once more.", times=FOREVER, usage=Usage(100_000, 10_000))
@@ -29,6 +31,25 @@ def test_cancel_ends_detached_children_and_keeps_the_latest_text(agents, scripte
     assert run.wait_for("Cancelled", "Cancelled").summary == "Starting the servers."
     assert alive(run, "sleep|claude") == ""
     assert "Starting the servers." in run.exec("tmux capture-pane -p -S - -t agent")
+
+
+def test_a_cancel_that_reached_only_the_proxy_still_cancels(scratch, scripted):
+    script = scripted.script(Bash("setsid nohup sleep 7001 >/dev/null 2>&1 &"), Hold())
+    run = scratch.run(script.marker)
+    script.wait(lambda stats: stats.waiting)
+    run.wait_for("Running")
+
+    # As if the operator had died between its two commands.
+    scratch.operator.kill()
+    run.patch(cancel=True)
+    stop = commands.Stop(scratch.kubectl.get("run", run.name)["metadata"]["uid"], "Cancelled", "")
+    relay = ("-i", run.pod_name, f"--container={PROXY_CONTAINER}", "--", *BUNDLE_COMMAND, "relay")
+    scratch.kubectl("exec", *relay, stdin=commands.encode(stop).decode())
+    eventually(lambda: outcome_in_sandbox(run), "Claude Code to give up")
+
+    scratch.operator.start()
+    status = run.finished()
+    assert (status.phase, status.reason, alive(run, "sleep|claude")) == ("Cancelled", "Cancelled", "")
 
 
 def test_max_turns_counts_model_requests(agents, scripted):

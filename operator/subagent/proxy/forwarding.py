@@ -10,10 +10,11 @@ from typing import NamedTuple, Protocol
 
 from subagent.proxy import routes, upstream
 from subagent.proxy.backstop import Meter
-from subagent.proxy.gate import NO_RUN, Grant, Lines
+from subagent.proxy.gate import Grant, Lines
 from subagent.proxy.masking import Mask
 from subagent.proxy.refusal import Refusal
 from subagent.proxy.routes import Kind, Route
+from subagent.wire.layout import NO_RUN
 
 MAX_MODEL_REQUEST_BYTES = 32 * 2**20  # the Messages API's own limit
 # Local servers take keys such as "anything". Masking a mere word would corrupt the model's answers.

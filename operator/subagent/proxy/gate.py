@@ -12,9 +12,8 @@ from subagent.proxy.backstop import Backstop
 from subagent.proxy.refusal import Refusal
 from subagent.proxy.routes import build_table
 from subagent.wire.commands import Arm, Command, SetDeadline, Stop
+from subagent.wire.layout import NO_RUN
 from subagent.wire.reports import ProxyReport
-
-NO_RUN = "No run is active in this sandbox, so nothing goes out. To go on, use `subagent resume`."
 
 
 class Lines:

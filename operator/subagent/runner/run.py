@@ -16,6 +16,7 @@ from subagent.runner.meter import Meter
 from subagent.runner.text import Cleaner, shorten
 from subagent.wire import reports
 from subagent.wire.commands import Start
+from subagent.wire.layout import NO_RUN
 from subagent.wire.reasons import Reason
 
 GRACE_SECONDS = 10  # for a dropped connection to come back
@@ -230,6 +231,7 @@ class Run:
         detail = self._cleaner.line(detail, DETAIL_BYTES)
         if status == causes.BACKSTOP and "maxTokens" in detail:
             return Ending(Reason.BUDGET_EXCEEDED, detail, halt)
+        halt |= NO_RUN in detail  # a Stop has reached the proxy, and ours would come too late
         return Ending(Reason.MODEL_ERROR, causes.model_error(self.start, status, detail), halt)
 
     def _note(self, text: str, now: float) -> str:

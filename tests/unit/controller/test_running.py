@@ -4,6 +4,7 @@ from pydantic import ValidationError
 from subagent.controller.report import Contact, ProxyReport, RunnerReport
 from subagent.kube.errors import ApiError, Forbidden
 from subagent.kube.resources import CONFIG_MAPS, PODS, PROFILES, RUNS
+from subagent.wire.layout import NO_RUN
 
 
 def test_a_timeout_is_not_final_and_the_late_answer_is_recorded(stage):
@@ -81,6 +82,17 @@ def test_a_runner_that_ignores_a_cancel_loses_its_pod(stage):
     assert (stage.status().phase, sandbox.proxy.armed) == ("Running", False)
     stage.go(10)
     assert (stage.status().phase, stage.status().summary, stage.world.pods) == ("Cancelled", "so far", [])
+
+
+@pytest.mark.parametrize(
+    ("cancel", "error", "reason"),
+    [(True, NO_RUN, "Cancelled"), (True, "Overloaded.", "ModelError"), (False, NO_RUN, "ModelError")],
+)
+def test_a_cancel_outranks_only_the_model_error_that_it_causes(stage, cancel, error, reason):
+    stage.start()
+    stage.api.patch(RUNS, "run", {"spec": {"cancel": cancel}})
+    stage.report(outcome="ModelError", message=f"The model answered: {error}")
+    assert stage.status().reason == reason
 
 
 def test_the_backstop_outranks_the_model_error_that_it_causes(stage):

@@ -7,6 +7,7 @@ from subagent.runner.run import GRACE_SECONDS, SETTLE_SECONDS, Run
 from subagent.runner.text import Cleaner
 from subagent.wire import reports
 from subagent.wire.commands import Price
+from subagent.wire.layout import NO_RUN
 
 SECRET = "hunter2-hunter2"
 TOOLS_DONE = e.ToolsFinished([])
@@ -149,6 +150,12 @@ def test_only_a_refused_key_cuts_the_retries_short(agent):
 def test_only_the_proxys_payment_error_is_the_backstop(drive):
     assert drive().send(e.GaveUp(402, "Resume it with a higher maxTokens.")).outcome == "BudgetExceeded"
     assert drive().send(e.GaveUp(402, "Out of credit.")).outcome == "ModelError"
+
+
+@pytest.mark.parametrize(("detail", "halts"), [(NO_RUN, True), ("This key may not use it.", False)])
+def test_a_closed_proxy_ends_all_that_the_agent_started(agent, detail, halts):
+    assert detail in agent.send(e.GaveUp(403, detail)).message
+    assert agent.run.ending.halt is halts
 
 
 def test_a_refusal_is_not_worded_as_an_outage(agent):

@@ -19,7 +19,7 @@ from subagent.sandbox import settings
 from subagent.sandbox.plan import Plan
 from subagent.sandbox.start import arm_command, start_command
 from subagent.wire.commands import SetDeadline, Stop
-from subagent.wire.layout import AGENT_CONTAINER, PROXY_CONTAINER
+from subagent.wire.layout import AGENT_CONTAINER, NO_RUN, PROXY_CONTAINER
 
 # What the sandbox reports is written at most this often, however fast it changes.
 PROGRESS_INTERVAL = timedelta(seconds=2)
@@ -193,8 +193,11 @@ def _end(situation: Situation, status: RunStatus, report: RunnerReport | None, w
 
 def _outcome(situation: Situation, report: RunnerReport, reason: Reason) -> Problem:
     # To Claude Code, a proxy that refuses or is dead looks like a failing model.
-    if reason == Reason.MODEL_ERROR and (problem := _proxy_trouble(situation)):
-        return problem
+    if reason == Reason.MODEL_ERROR:
+        if situation.run.spec.cancel and NO_RUN in report.message:
+            return CANCELLED
+        if problem := _proxy_trouble(situation):
+            return problem
     message = report.message or ("The agent finished." if reason == Reason.COMPLETED else reason.value)
     if report is not situation.report and report.summary_truncated:
         message += " Its container has since ended; the whole answer is in the pod's log."
