@@ -1,6 +1,7 @@
 """Cancel, and the limits that the runner enforces by itself."""
 
 import json
+import shlex
 
 import pytest
 
@@ -42,9 +43,8 @@ def test_a_cancel_that_reached_only_the_proxy_still_cancels(scratch, scripted):
     # As if the operator had died between its two commands.
     scratch.operator.kill()
     run.patch(cancel=True)
-    stop = commands.Stop(scratch.kubectl.get("run", run.name)["metadata"]["uid"], "Cancelled", "")
-    relay = ("-i", run.pod_name, f"--container={PROXY_CONTAINER}", "--", *BUNDLE_COMMAND, "relay")
-    scratch.kubectl("exec", *relay, stdin=commands.encode(stop).decode())
+    stop = commands.encode(commands.Stop(run.get().metadata.uid, "Cancelled", ""))
+    run.exec(shlex.join([*BUNDLE_COMMAND, "relay"]), PROXY_CONTAINER, stdin=stop.decode())
     eventually(lambda: outcome_in_sandbox(run), "Claude Code to give up")
 
     scratch.operator.start()
