@@ -1,21 +1,16 @@
-"""The runner's subcommands. Each imports only what it needs, since all but `serve` start by exec."""
+"""The runner's subcommands that start by exec. The container's own, `serve`, is in `init`."""
 
 from __future__ import annotations
 
 import sys
 
+from subagent.runner import exports
+from subagent.runner.causes import RunnerError
+
 USAGE = "usage: serve, answer RUN_UID, conversation OFFSET, diff, files, folder PATH, archive PATH or history"
 
 
 def main(argv: list[str]) -> int:
-    if argv == ["serve"]:
-        from subagent.runner.init import serve
-
-        serve()
-
-    from subagent.runner import exports
-    from subagent.runner.causes import RunnerError
-
     name, *arguments = argv or [""]
     command = exports.COMMANDS.get((name, len(arguments)))
     if command is None:
