@@ -32,11 +32,6 @@ NODE_PACKAGES = (
 )
 BUILD_PACKAGES = ("buildah", "debian-archive-keyring", "mmdebstrap", "skopeo")
 
-NO_MICROMAMBA = """\
-micromamba is not on PATH. It is one file, and installs Kubernetes, Helm and Gitea from conda-forge:
-  https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html
-For the cluster alone, Docker, kind, kubectl and helm will also do."""
-
 # A Debian package starts its service on the host and enables it for the next boot. In a private mount
 # namespace the programs that would do so can be silenced without changing the host's own policy.
 INSTALL_WITHOUT_SERVICES = """
@@ -88,12 +83,9 @@ def install_conda(prefix: Path, *packages: str) -> None:
     wanted = " ".join(packages)
     if finished.exists() and finished.read_text() == wanted:
         return
-    if not find("micromamba"):
-        raise Failure(NO_MICROMAMBA)
     say(f"Installing from conda-forge: {wanted}")
     shutil.rmtree(prefix, ignore_errors=True)
-    channel = ("--override-channels", "--channel", "conda-forge")
-    run("micromamba", "create", "-qy", "--prefix", prefix, *channel, *packages)
+    run(sys.executable, "-m", "hack.conda", prefix, *packages)
     finished.write_text(wanted)
 
 
@@ -166,7 +158,7 @@ def install_gitea() -> None:
 
 
 def install_unit_test_tools() -> None:
-    missing = [program for program in ("micromamba", "git", "tmux", "npm", "promtool") if not find(program)]
+    missing = [program for program in ("git", "tmux", "npm", "promtool") if not find(program)]
     if missing and not find("apt-get"):
         raise Failure(f"the tests need {', '.join(missing)}: install that with your package manager")
     install_clients()

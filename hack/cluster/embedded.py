@@ -25,8 +25,6 @@ def _check_host() -> None:
         raise Failure("Services need a kernel module that is not loaded: `sudo modprobe br_netfilter`")
     if os.geteuid() and not tools.find("sudo"):
         raise Failure("install Docker and kind, or run this as root: the embedded cluster needs root or sudo")
-    if not (tools.find("micromamba") or tools.KUBERNETES.exists()):
-        raise Failure(tools.NO_MICROMAMBA)
     say("Docker and kind are not both here, so this uses the embedded cluster, which needs root and apt-get")
 
 

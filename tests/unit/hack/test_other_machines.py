@@ -19,6 +19,7 @@ def machine(tmp_path, monkeypatch):
     monkeypatch.setattr(tools, "find", lambda program: (tmp_path / program).exists())
     calls = tmp_path / "calls"
     calls.touch()
+    monkeypatch.setattr(tools, "install_conda", lambda _, *packages: run("conda", *packages))
 
     def install(**programs):
         for name, script in programs.items():
@@ -30,13 +31,13 @@ def machine(tmp_path, monkeypatch):
 
 
 def test_with_kind_the_users_own_clients_are_enough(machine):
-    calls = machine(docker="", kind="", kubectl="", helm="", micromamba="")
+    calls = machine(docker="", kind="", kubectl="", helm="", conda="")
     Kind().install()
-    assert "micromamba" not in calls.read_text()
+    assert "conda" not in calls.read_text()
 
 
 def test_a_missing_client_is_installed_without_the_servers(machine):
-    calls = machine(docker="", kind="", kubectl="", micromamba='mkdir -p "$4"')
+    calls = machine(docker="", kind="", kubectl="", conda="")
     Kind().install()
     assert ("kubernetes-helm" in calls.read_text(), "kubernetes-server" in calls.read_text()) == (True, False)
 
@@ -54,7 +55,7 @@ def test_a_docker_that_cannot_build_is_named_and_nothing_takes_its_place(machine
 
 @pytest.mark.parametrize(("system", "processor"), [("darwin", "arm64"), ("linux", "aarch64")])
 def test_where_the_embedded_cluster_cannot_run_nothing_is_installed(machine, monkeypatch, system, processor):
-    calls = machine(micromamba="", **{"apt-get": ""})
+    calls = machine(conda="", **{"apt-get": ""})
     monkeypatch.setattr(Embedded, "exists", lambda _: False)
     monkeypatch.setattr(sys, "platform", system)
     monkeypatch.setattr(platform, "machine", lambda: processor)
