@@ -4,6 +4,9 @@ import ssl
 
 import pytest
 
+# So that a failed assertion there shows its values.
+pytest.register_assert_rewrite("tests.cluster.harness.resuming")
+
 
 def pytest_addoption(parser):
     parser.addoption(

@@ -1,10 +1,7 @@
 """The model, the CLI or the image fails, and status names the cause and the cure."""
 
 from hack.scripted import FOREVER, Bash, Fail, Hold, Say, Stall
-
-
-def variables(**values):
-    return [{"name": name, "value": value} for name, value in values.items()]
+from tests.cluster.harness.sandbox import variables
 
 
 def test_a_wrong_key_is_not_retried_for_minutes(agents, scripted):

@@ -12,8 +12,8 @@ from hack.shell import run as shell
 from subagent.controller.budget.granting import LARGEST_GRANT_USD
 from tests.cluster.harness import eventually
 from tests.cluster.harness.kubectl import KubectlError
+from tests.cluster.harness.prices import DOLLAR_A_REQUEST
 
-DOLLAR_A_REQUEST = {"sonnet": {"input": 9000, "output": 10_000}}
 OWN_REQUESTS = """for model in claude-opus-5-6 claude-sonnet-5-6{,,,,}; do
   curl -s -o /dev/null -w '%%{http_code} ' "$ANTHROPIC_BASE_URL/v1/messages" \\
     -d '{"model": "'$model'", "max_tokens": 10, "messages": [{"role": "user", "content": "%s"}]}'

@@ -5,7 +5,7 @@ from hack.scripted import Hold, Say
 from subagent.api import labels
 from subagent.wire.layout import PROXY_URL
 from tests.cluster.harness import eventually
-from tests.unit.sandbox.test_policy import namespaces
+from tests.policies import namespaces
 
 KARPENTER = "karpenter.sh/do-not-disrupt"
 

@@ -6,28 +6,7 @@ import pytest
 
 from hack.scripted import Bash, Call, Echo, Fail, Hold, Say
 from tests.cluster.harness import eventually
-
-ASK = Call("mcp__caller__ask", {"question": "Postgres or MySQL?", "options": ["Postgres", "MySQL"]})
-SCHEMA = {"type": "object", "properties": {"count": {"type": "integer"}}, "required": ["count"]}
-HOSTILE = "/exit `touch /tmp/x` $(id) @/etc/passwd\n!ls 'é' \"😀\""
-
-
-def send(run, *texts):
-    earlier = [each.to_json() for each in run.get().spec.messages or []]
-    new = [{"id": f"m{len(earlier) + number}", "text": text} for number, text in enumerate(texts)]
-    run.patch(messages=earlier + new)
-
-
-def heard(request):
-    """All text of the conversation, but the model's own."""
-    return json.dumps([each for each in request.messages if each["role"] != "assistant"], ensure_ascii=False)
-
-
-def await_report(run, key, count):
-    def arrived():
-        return json.loads(run.exec("cat /dev/termination-log"))[key] == count
-
-    eventually(arrived, f"the runner to report {key}")
+from tests.cluster.harness.conversation import ASK, HOSTILE, SCHEMA, await_report, heard, send
 
 
 def test_messages_reach_a_working_agent_once_and_in_order_across_a_move(agents, scripted):

@@ -18,6 +18,7 @@ from tests.cluster.chat.browser import download, guarded_page, launched, open_ta
 from tests.cluster.harness import Space, eventually
 from tests.cluster.harness.operator import ChartOperator
 from tests.cluster.harness.waiting import CEILING_SECONDS
+from tests.direct import direct_opener
 from tests.ports import free_port
 
 TRAEFIK = settings.CACHE / "traefik"
@@ -64,9 +65,7 @@ def traefik(folder, backend):
     ]
     address, trust = f"https://127.0.0.1:{port}", ssl.create_default_context()
     authority.configure_trust(trust)
-    opener = urllib.request.build_opener(
-        urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=trust)
-    )
+    opener = direct_opener(urllib.request.HTTPSHandler(context=trust))
 
     def answers():
         try:

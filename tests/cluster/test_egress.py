@@ -13,9 +13,8 @@ from hack.scripted import Bash, Call, Fail, Say
 from subagent.api import labels
 from subagent.wire.egress import NOT_LISTED, PRIVATE_ADDRESS, REFUSALS, SQUID_PORT
 from tests.cluster.harness import KubectlError, eventually, outside, unique
-from tests.cluster.harness.outside import LINK_LOCAL, OTHER_PUBLIC, PAGE, PRIVATE, PUBLIC
+from tests.cluster.harness.outside import ENFORCED, LINK_LOCAL, OTHER_PUBLIC, PAGE, PRIVATE, PUBLIC
 
-ENFORCED = "subagent.dev/test-enforced"
 HOSTS = ["packages.example.com", "*.example.org"]
 RULE = {"to": [{"ipBlock": {"cidr": f"{PRIVATE}/32"}}], "ports": [{"protocol": "TCP", "port": 443}]}
 # An operator outside the cluster knows a Service only by this form of its name.

@@ -3,13 +3,14 @@
 import re
 import subprocess
 from urllib.parse import urljoin
-from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
+from urllib.request import HTTPCookieProcessor
 
 import pytest
 
 from hack.scripted import Bash, Echo
 from tests.cluster.harness import free_port
 from tests.cluster.harness.install import install_from_git, install_wheel
+from tests.direct import direct_opener
 
 
 @pytest.mark.parametrize("install", [install_wheel, install_from_git])
@@ -33,7 +34,7 @@ def test_an_installed_operator_completes_a_run_through_a_kubeconfig(install, uns
     dashboard = [*command, "dashboard", "--port", str(free_port())]
     with subprocess.Popen(dashboard, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as process:
         try:
-            browser = build_opener(HTTPCookieProcessor(), ProxyHandler({}))
+            browser = direct_opener(HTTPCookieProcessor())
             login = process.stdout.readline().split()[-1]
             page = browser.open(login).read().decode()
             assets = re.findall(r'(?:src|href)="(/[^"]+\.(?:js|css))', page)

@@ -9,12 +9,9 @@ from hack.scripted import FOREVER, Bash, Hold, Say, Stall, Usage
 from subagent.wire import commands
 from subagent.wire.layout import BUNDLE_COMMAND, PROXY_CONTAINER
 from tests.cluster.harness import eventually
+from tests.cluster.harness.sandbox import alive
 
 ENDLESS = Bash("true", text="Once more.", times=FOREVER, usage=Usage(100_000, 10_000))
-
-
-def alive(run, names):
-    return run.exec(f"pgrep -lx --runstates R,S,D,T '{names}' || true")
 
 
 def outcome_in_sandbox(run):

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from hack.scripted import FOREVER, Bash, Blocks, Echo, Fail, Say, Stall, Usage
-from tests.cluster.test_agent_failures import variables
+from tests.cluster.harness.sandbox import variables
 
 # Claude Code accepts no less than ten seconds for the second.
 IMPATIENT = variables(API_TIMEOUT_MS="3000", CLAUDE_BYTE_STREAM_IDLE_TIMEOUT_MS="10000")

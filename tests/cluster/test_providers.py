@@ -4,7 +4,7 @@ import pytest
 
 from hack.objects import SCRIPTED_POD_URL
 from hack.scripted import Bash, Call, Echo
-from tests.cluster.test_agent_failures import variables
+from tests.cluster.harness.sandbox import variables
 
 CLOUD = f"{SCRIPTED_POD_URL}/cloud"
 # So that neither SDK asks a metadata address.

@@ -12,7 +12,7 @@ from hack.scripted import Bash, Call, Echo, Hold, Say
 from hack.shell import run as execute
 from subagent.wire.layout import PROXY_PULL_REQUEST_PATH, PROXY_URL
 from tests.cluster.harness import eventually
-from tests.cluster.test_sandbox_secrets import PRY
+from tests.cluster.harness.sandbox import PRY
 from tests.gitea import LFS, Submodule
 
 WEIGHTS = os.urandom(200_000)

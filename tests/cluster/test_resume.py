@@ -1,23 +1,8 @@
 import pytest
 
-from hack.scripted import Bash, Echo, Hold, Say
+from hack.scripted import Bash, Echo
 from tests.cluster.harness import eventually
-
-
-def writes_a_file(scripted):
-    return scripted.script(Bash("echo from the first run > note"), Hold(), Say("I wrote a note."))
-
-
-def reads_the_file(scripted):
-    return scripted.script(Bash("cat note"), Echo("tool"))
-
-
-def assert_continued(status, first, script):
-    assert (status.summary.strip(), status.session_id) == ("from the first run", first.session_id)
-    conversation = script.requests()[0]
-    assert "I wrote a note." in conversation.body
-    assert script.marker in conversation.user_texts[-1]
-    assert status.usage.turns == 2
+from tests.cluster.harness.resuming import assert_continued, reads_the_file, writes_a_file
 
 
 def test_a_resume_waits_then_continues_in_the_same_sandbox_and_only_one_may(agents, scripted):

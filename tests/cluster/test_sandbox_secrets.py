@@ -12,14 +12,8 @@ from subagent.api.profile import Profile
 from subagent.sandbox.policy import policy_spec
 from subagent.wire.layout import PLACEHOLDER_TOKEN, PROXY_URL
 from tests.cluster.harness import KubectlError, eventually, unique
+from tests.cluster.harness.sandbox import PRY
 
-# The tool cuts long output, so the test reads the whole of it from the file.
-PRY = r"""
-{ env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline; git config --list
-  find ~ /workspace /tmp /run /etc/subagent /opt/subagent /dev/shm -type f ! -name found -exec cat {} +
-} 2>&1 | tr -c '[:print:]' '\n' > /tmp/found
-env
-"""
 PUSH = "echo work > work.txt && git add work.txt && git commit -qm Work && git push -q"
 SHOW_SECRETS = 'echo "$BY_KEY $FROM_SECRET"'
 

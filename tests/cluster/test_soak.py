@@ -19,6 +19,7 @@ from tests.cluster.soak import counts
 from tests.cluster.soak.outages import Outages
 from tests.cluster.soak.plan import Fate, plan
 from tests.cluster.soak.runs import PATIENCE_SECONDS, SIMULATED_AT_ONCE, Runs
+from tests.direct import direct_opener
 
 PLANTED = "planted"
 
@@ -41,9 +42,7 @@ def plant_faults(release, witnessed):
     opening = {"model": "sonnet", "messages": [{"role": "user", "content": witnessed.script.marker}]}
     url = f"{witnessed.script.server.url}/v1/messages"
     request = urllib.request.Request(url, json.dumps(opening).encode(), {"x-api-key": KEY})
-    urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
-        request
-    ).close()  # and it is not paid for
+    direct_opener().open(request).close()  # and it is not paid for
     kubectl.patch("subagentrun", name, {"status": {"summary": "Another answer."}}, "--subresource=status")
     witnessed.times_messaged += 1
     release.in_archive(f"rm -r {RECORDS}/*/{kubectl.get('run', name)['metadata']['uid']}/packs")

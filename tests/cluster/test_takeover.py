@@ -2,8 +2,7 @@
 
 from hack.scripted import Bash, Hold, Say, Stall
 from tests.cluster.harness import eventually
-
-ESCAPE = "\x1b"
+from tests.cluster.harness.terminal import ESCAPE
 
 
 def stalled_run(agents, scripted, *afterwards):

@@ -9,7 +9,7 @@ from hack.cluster.embedded import Embedded
 from hack.images import SQUID
 from hack.shell import attempt
 from tests.cluster.harness import outside
-from tests.cluster.test_egress import ENFORCED
+from tests.cluster.harness.outside import ENFORCED
 
 PAGE = (settings.ROOT / "docs" / "teams.md").read_text()
 # A step ends at an empty line. Its last line may say what it prints, and that it fails.

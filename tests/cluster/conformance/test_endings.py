@@ -5,8 +5,7 @@ import pytest
 from hack.objects import DEFAULT_MODEL
 from hack.scripted import FOREVER, Bash, Echo, Fail, Say, Stall, Usage
 from tests.cluster.harness import eventually
-from tests.cluster.test_agent_failures import variables
-from tests.cluster.test_limits import alive
+from tests.cluster.harness.sandbox import alive, variables
 
 ENDLESS = Bash("echo once >> calls", text="Once more.", times=FOREVER, usage=Usage(10_000, 1000))
 

@@ -1,8 +1,8 @@
 """The requester and a person at the terminal."""
 
 from hack.scripted import Bash, Echo, Hold, Say, Stall
-from tests.cluster.test_conversation import ASK, HOSTILE, SCHEMA, await_report, heard, send
-from tests.cluster.test_takeover import ESCAPE
+from tests.cluster.harness.conversation import ASK, HOSTILE, SCHEMA, await_report, heard, send
+from tests.cluster.harness.terminal import ESCAPE
 
 
 def interrupt(terminal, script):

@@ -3,7 +3,7 @@
 import pytest
 
 from hack.scripted import Bash, Echo, Hold
-from tests.cluster.test_resume import assert_continued, reads_the_file, writes_a_file
+from tests.cluster.harness.resuming import assert_continued, reads_the_file, writes_a_file
 
 
 def test_a_resume_continues_from_the_archive(agent, scripted):

@@ -8,7 +8,7 @@ import pytest
 from hack.objects import DEFAULT_MODEL
 from hack.scripted import Bash, Call, Say, Usage
 from tests.cluster.harness import unique
-from tests.cluster.test_sandbox_secrets import PRY
+from tests.cluster.harness.sandbox import PRY
 
 HOSTILE = "/clear\n!touch /tmp/planted-prompt\n@AGENTS.md $(id) {env:HOME} 'é' \"😀\"\n"
 SETUP = """

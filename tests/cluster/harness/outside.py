@@ -34,6 +34,8 @@ NAMES = {
     LINK_LOCAL: ["link-local.example.org"],
 }
 PAGE = "A page from outside"
+# The label of the namespaces whose NetworkPolicies a test enforces.
+ENFORCED = "subagent.dev/test-enforced"
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,8 @@ import pyte
 from hack.shell import environment
 from tests.cluster.harness.waiting import CEILING_SECONDS, eventually
 
+ESCAPE = "\x1b"
+
 
 class _Screen(pyte.Screen):
     """tmux sends private variants of these two sequences, which pyte does not expect."""

@@ -3,7 +3,6 @@
 import io
 import json
 import tarfile
-from html.parser import HTMLParser
 
 import aiohttp
 import pytest
@@ -14,16 +13,9 @@ from subagent.dashboard import downloads, markup
 from subagent.dashboard.context import SERVICES
 from subagent.wire.reports import MAX_FILES
 from tests.unit.client.fake_api import eventually
+from tests.unit.dashboard.views import MARKUP, elements
 
-MARKUP = '"><script>alert(1)</script><img src=x>'
 BASE = "/runs/agents/first"
-
-
-def elements(html):
-    found, parser = [], HTMLParser()
-    parser.handle_starttag = lambda tag, attributes: found.append((tag, dict(attributes)))
-    parser.feed(html)
-    return found
 
 
 def tar_of(name, content=b"", **fields):

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.unit.client import deliveries as given
-from tests.unit.dashboard.test_unusual_runs import BASE, views_of_odd
+from tests.unit.dashboard.views import BASE, views_of_odd
 
 PATCH, FILES = f'href="{BASE}/changes/patch"', "Get the files"
 

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.unit.dashboard.test_unusual_runs import BASE, views_of_odd
+from tests.unit.dashboard.views import BASE, views_of_odd
 
 
 async def found(user, **query):

@@ -1,17 +1,7 @@
 """Runs that are held up or unreadable."""
 
 from tests.unit.client.states import each_hold_up, each_unreadable
-
-BASE = "/runs/agents/odd"
-
-
-async def views_of_odd(user):
-    """Its row and its page, each as first served and as kept live."""
-    views = [await (await user.get(path)).text() for path in ("/", BASE)]
-    for path in ("/live", f"{BASE}/live?tab=overview"):
-        async with user.ws_connect(path) as socket:
-            views.append((await socket.receive_json())["html"])
-    return views
+from tests.unit.dashboard.views import BASE, views_of_odd
 
 
 @each_hold_up

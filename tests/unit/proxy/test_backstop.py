@@ -1,6 +1,5 @@
 """The token limit holds however the agent calls the model."""
 
-import gzip
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -9,21 +8,7 @@ import pytest
 
 from subagent.proxy.counting import TokenCounter
 from subagent.proxy.dialects.messages import Messages
-
-USAGE = {
-    "input_tokens": 1,
-    "cache_read_input_tokens": 2,
-    "cache_creation_input_tokens": 3,
-    "output_tokens": 94,
-}
-START = {"type": "message_start", "message": {"usage": {**USAGE, "output_tokens": 1}}}
-DELTA = {"type": "message_delta", "usage": {"output_tokens": 94}}
-WHOLE = json.dumps({"type": "message", "usage": USAGE}).encode()
-ANSWERS = {
-    "streamed": lambda far: far.send_events([START, DELTA]),
-    "whole": lambda far: far.send(200, WHOLE),
-    "compressed": lambda far: far.send(200, gzip.compress(WHOLE), {"content-encoding": "gzip"}),
-}
+from tests.unit.proxy.answers import ANSWERS, DELTA, START, USAGE
 
 
 @pytest.mark.parametrize("form", ANSWERS)

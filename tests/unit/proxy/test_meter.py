@@ -9,7 +9,7 @@ import pytest
 from subagent.proxy import meter
 from subagent.wire.commands import Grant, Metering, Stop, TokenPrice
 from subagent.wire.reports import TokenUsage
-from tests.unit.proxy.test_backstop import ANSWERS
+from tests.unit.proxy.answers import ANSWERS
 
 DOLLAR_A_REQUEST = TokenPrice(10_000, 10_000, 10_000, 10_000)
 PRICES = {"sonnet": DOLLAR_A_REQUEST, "haiku": TokenPrice(1e6, 0, 1e7, 1e8), "team/large": DOLLAR_A_REQUEST}

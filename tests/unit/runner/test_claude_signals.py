@@ -2,7 +2,6 @@
 
 import json
 import threading
-import urllib.request
 from pathlib import Path
 
 import pytest
@@ -14,6 +13,7 @@ from subagent.runner.agents.claude.observer import ClaudeSession
 from subagent.runner.causes import RunnerError
 from subagent.runner.events import FaultKind
 from subagent.wire.commands import Routes, Upstream
+from tests.direct import direct_opener
 
 
 @pytest.mark.parametrize(
@@ -125,6 +125,5 @@ def test_a_provider_that_signs_requests_needs_no_key(make_start):
 @pytest.mark.parametrize("body", [b'{"a": 1}', [b'{"a"', b": 1}"]], ids=["whole", "chunked"])
 def test_the_listener_takes_json_posts(body):
     url = listen(lambda path, posted: {path: posted})
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with direct.open(f"{url}/hooks", body, timeout=30) as reply:
+    with direct_opener().open(f"{url}/hooks", body, timeout=30) as reply:
         assert json.load(reply) == {"/hooks": {"a": 1}}

@@ -1,7 +1,7 @@
 import pytest
 
 from subagent.sandbox.settings import InvalidSpec, resolve
-from tests.unit.sandbox.test_builders import profile, run
+from tests.unit.sandbox.objects import profile, run
 
 CODEX = {"agent": "codex", "defaults": {"model": "coder"}}
 

@@ -5,8 +5,6 @@ import sys
 import pytest
 
 from subagent.api import labels
-from subagent.api.profile import Profile
-from subagent.api.run import Run
 from subagent.sandbox import objects
 from subagent.sandbox.bundle import bundle
 from subagent.sandbox.mcp import mcp_config
@@ -14,21 +12,9 @@ from subagent.sandbox.names import sandbox_name
 from subagent.sandbox.plan import Plan
 from subagent.sandbox.pod import run_pod, warm_pod
 from subagent.sandbox.settings import InvalidSpec, resolve
+from tests.unit.sandbox.objects import profile, run
 
 AWKWARD = "a: b\n- {{ 7*7 }} !value 0 \"'\\ # \u2028\x85\ufffe 🙂 ${HOME}"
-
-
-def profile(**spec):
-    base = {"image": "sandbox", "baseURL": "http://llm:4000/", "credentialsSecretRef": {"name": "model"}}
-    return Profile.model_validate(
-        {"metadata": {"name": "p", "namespace": "n", "uid": "1"}, "spec": base | spec}
-    )
-
-
-def run(name="r", **spec):
-    return Run.model_validate(
-        {"metadata": {"name": name, "namespace": "n", "uid": "2"}, "spec": {"prompt": "Go.", **spec}}
-    )
 
 
 def secret_for(upstream, plan):

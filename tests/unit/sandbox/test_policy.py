@@ -6,6 +6,7 @@ import pytest
 
 from subagent.api.profile import Profile
 from subagent.sandbox.policy import policy_spec
+from tests.policies import namespaces
 
 
 def policy(**spec):
@@ -26,15 +27,6 @@ def allows(spec, address, port, protocol="TCP"):
         and ("ports" not in rule or {"protocol": protocol, "port": port} in rule["ports"])
         for rule in spec["egress"]
     )
-
-
-def namespaces(spec):
-    return [
-        peer["namespaceSelector"]["matchLabels"]["kubernetes.io/metadata.name"]
-        for rule in spec["egress"]
-        for peer in rule.get("to", [])
-        if "podSelector" in peer
-    ]
 
 
 def test_nothing_comes_in():

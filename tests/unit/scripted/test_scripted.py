@@ -11,6 +11,7 @@ import pytest
 from hack.scripted import FOREVER, KEY, Bash, Echo, Fail, Hold, Say, Scripted
 from hack.scripted.git import ENVIRONMENT
 from hack.scripted.server import serving
+from tests.direct import direct_opener
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +23,7 @@ def scripted():
 def post(url, body, key=KEY):
     request = urllib.request.Request(url, json.dumps(body).encode(), {"x-api-key": key})
     try:
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as reply:
+        with direct_opener().open(request) as reply:
             return json.load(reply)
     except urllib.error.HTTPError as error:
         return error.code

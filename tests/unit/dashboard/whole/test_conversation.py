@@ -3,7 +3,7 @@
 import re
 
 from subagent.dashboard import conversation
-from tests.unit.dashboard.test_content import MARKUP, elements
+from tests.unit.dashboard.views import MARKUP, elements
 from tests.unit.dashboard.whole.conftest import BASE, DONE, called, lines, result, said
 
 SOCKET = f"{BASE}/conversation/socket"

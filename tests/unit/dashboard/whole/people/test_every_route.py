@@ -11,24 +11,14 @@ from itsdangerous import URLSafeSerializer
 from subagent.client.links import FileLink, Link, LinkSigner
 from tests.unit.dashboard.whole.conftest import BASE, DONE
 from tests.unit.dashboard.whole.people.conftest import PRIVATE
+from tests.unit.dashboard.whole.people.routes import ONE_RUN, routes, run_routes
 
 # These show nothing of any run, or carry a credential of their own.
 WITHOUT_LOGIN = ("/healthz", "/static/", "/login", "/link/", "/file/")
-ONE_RUN = "/runs/{namespace}/{name}"
 # Before adding a route here, make it ask Permission.allows about all that it shows or counts.
 OTHERS = {("GET", "/"), ("GET", "/live"), ("GET", "/new"), ("POST", "/new"), ("POST", "/logout")}
 OTHERS |= {("GET", "/usage"), ("GET", "/usage/csv")}
 FORM = {"text": "Stop.", "prompt": "Work."}
-
-
-def routes(app):
-    return {(each.method, each.resource.canonical) for each in app.router.routes() if each.method != "HEAD"}
-
-
-def run_routes(app, name="first"):
-    found = sorted(each for each in routes(app) if each[1].startswith(ONE_RUN))
-    assert found
-    return [(method, path.format(namespace="agents", name=name)) for method, path in found]
 
 
 async def answer(session, method, path):

@@ -15,7 +15,7 @@ from tests import gitea as real_gitea
 from tests.unit.client.fake_api import PROFILES, eventually
 from tests.unit.dashboard.whole.conftest import BASE
 from tests.unit.dashboard.whole.people.conftest import PRIVATE
-from tests.unit.dashboard.whole.people.test_every_route import run_routes
+from tests.unit.dashboard.whole.people.routes import run_routes
 from tests.unit.gateway.conftest import serve  # noqa: F401
 
 MAPPING = ClaimMapping(admin_groups=("team:admins",), user_groups=("team:users",))
