@@ -1,9 +1,12 @@
 """`subagent gateway`."""
 
 import dataclasses
+import gc
 import getpass
 import os
 import re
+import sys
+from collections.abc import Coroutine
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
@@ -26,6 +29,7 @@ if TYPE_CHECKING:
 
 _PORT = click.IntRange(1, 65535)
 _MIN_SECRET_LENGTH = 16
+_OBJECTS_PER_COLLECTION = 10_000
 
 
 def _described_profiles(_context: click.Context, _flag: object, given: tuple[str, ...]) -> dict[str, str]:
@@ -189,7 +193,19 @@ def gateway(target: Target, stdio: bool, headers: tuple[str, ...], log_json: boo
             webhook = Webhook(client, webhooks) if webhooks else None
             await (serve_http(tools, listener, webhook) if listener else serve_stdio(tools, fixed_headers))
 
-    asyncio.run(serve())
+    if stdio or sys.platform == "win32":  # Windows has no uvloop
+        asyncio.run(serve())
+    else:
+        _run_for_many_callers(serve())
+
+
+def _run_for_many_callers(server: Coroutine[None, None, None]) -> None:
+    import uvloop
+
+    # At its default of 700 objects, the collector keeps walking the calls in flight, and frees little.
+    gc.freeze()
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    uvloop.run(server)
 
 
 def _fields_of(settings: type, options: dict[str, Any]) -> dict[str, Any]:
