@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import AsyncGenerator, Callable, Iterator
+from collections.abc import AsyncGenerator, Callable, Iterable, Iterator
 from typing import Generic, TypeVar
 
 from subagent.api.run import Run
@@ -21,12 +21,17 @@ class RunCache(Generic[Kept]):
     """It lists once, at its first use, and watches from then on. So it lags a moment behind the cluster."""
 
     def __init__(
-        self, changes: Callable[[], AsyncGenerator[Change]], keep: Callable[[Run], Kept | None]
+        self,
+        changes: Callable[[], AsyncGenerator[Change]],
+        keep: Callable[[Run], Kept | None],
+        index_by: Callable[[Kept], str] | None = None,
     ) -> None:
         self.by_uid: dict[str, Kept] = {}
         self.trouble: SubagentError | None = None
         self._changes = changes
         self._keep = keep
+        self._index_by = index_by
+        self._index: dict[str, dict[str, Kept]] = {}
         self._listeners: set[Listener[Kept]] = set()
         self._task: asyncio.Task[None] | None = None
         self._settled = asyncio.Event()  # the first list has arrived or failed
@@ -37,6 +42,10 @@ class RunCache(Generic[Kept]):
         await self._settled.wait()
         if task.done():
             raise self.trouble or SubagentError("The watch of the runs has ended: try again.")
+
+    def indexed(self, key: str) -> Iterable[Kept]:
+        """The parts for which `index_by` gives this key, found without a walk over the others."""
+        return self._index.get(key, {}).values()
 
     def close(self) -> None:
         if self._task:
@@ -52,7 +61,7 @@ class RunCache(Generic[Kept]):
 
     def _start(self) -> asyncio.Task[None]:
         if not self._task or self._task.done():
-            self.by_uid, self._settled = {}, asyncio.Event()
+            self.by_uid, self._index, self._settled = {}, {}, asyncio.Event()
             self._task = asyncio.create_task(self._follow())
         return self._task
 
@@ -88,7 +97,19 @@ class RunCache(Generic[Kept]):
         if new is not None:
             self.by_uid[uid] = new
         if old != new:
+            self._reindex(uid, old, new)
             self._announce([each for each in (old, new) if each is not None])
+
+    def _reindex(self, uid: str, old: Kept | None, new: Kept | None) -> None:
+        if not self._index_by:
+            return
+        if old is not None:
+            key = self._index_by(old)
+            del self._index[key][uid]
+            if not self._index[key]:
+                del self._index[key]
+        if new is not None:
+            self._index.setdefault(self._index_by(new), {})[uid] = new
 
     def _announce(self, parts: list[Kept]) -> None:
         for listener in self._listeners:

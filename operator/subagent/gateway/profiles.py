@@ -1,5 +1,7 @@
 """Which profile a call's run gets, and whether the caller's own model key may go with it."""
 
+import asyncio
+from collections import defaultdict
 from urllib.parse import urlsplit
 
 from subagent.api.profile import Profile
@@ -43,24 +45,43 @@ def choose(asked: str, policy: Policy, earlier: Run | None) -> str:
     return asked or default(policy)
 
 
-async def read(client: Client, policy: Policy, name: str) -> Profile:
-    if profile := await client.profile(name):
-        return profile
-    others = [each for each in offered(policy) if each != name]
-    meanwhile = f" A new session can have another `profile`: {', '.join(others)}." if others else ""
-    raise CallRefused(
-        "no_profile",
-        f'There is no SubAgentProfile "{name}" in namespace "{client.namespace}": '
-        f"an administrator must create it, or point the gateway at another.{meanwhile}",
-    )
+class Profiles:
+    """Reads profiles. A burst of calls shares its requests, but no call gets an answer older than itself."""
 
+    def __init__(self, client: Client, policy: Policy) -> None:
+        self._client = client
+        self._policy = policy
+        self._unsent: dict[str, asyncio.Task[Profile | None]] = {}
+        self._in_flight: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
-async def shares_default_endpoint(client: Client, policy: Policy, profile: Profile) -> bool:
-    """A caller's key is for the default profile's endpoint. A model's choice must not send it elsewhere."""
-    if profile.metadata.name == default(policy):
-        return True
-    usual = await client.profile(default(policy))
-    return usual is not None and _origin(usual) == _origin(profile)
+    async def read(self, name: str) -> Profile:
+        if profile := await self._find(name):
+            return profile
+        others = [each for each in offered(self._policy) if each != name]
+        meanwhile = f" A new session can have another `profile`: {', '.join(others)}." if others else ""
+        raise CallRefused(
+            "no_profile",
+            f'There is no SubAgentProfile "{name}" in namespace "{self._client.namespace}": '
+            f"an administrator must create it, or point the gateway at another.{meanwhile}",
+        )
+
+    async def shares_default_endpoint(self, profile: Profile) -> bool:
+        """A caller's key is for the default profile's endpoint. A model's choice must not redirect it."""
+        if profile.metadata.name == default(self._policy):
+            return True
+        usual = await self._find(default(self._policy))
+        return usual is not None and _origin(usual) == _origin(profile)
+
+    async def _find(self, name: str) -> Profile | None:
+        if name not in self._unsent:
+            self._unsent[name] = asyncio.create_task(self._request(name))
+        return await asyncio.shield(self._unsent[name])
+
+    async def _request(self, name: str) -> Profile | None:
+        async with self._in_flight[name]:
+            # A later call must not join: this answer could lack an edit that was made before it arrived.
+            del self._unsent[name]
+            return await self._client.profile(name)
 
 
 def _origin(profile: Profile) -> tuple[str, str]:

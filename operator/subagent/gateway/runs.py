@@ -46,6 +46,7 @@ class Runs:
         self._client = client
         self._policy = policy
         self._counted = CountedRuns(client)
+        self._profiles = profiles.Profiles(client, policy)
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def get(self, caller: Caller, name: str) -> Run:
@@ -80,7 +81,7 @@ class Runs:
         if not (label := _joinable(caller, call)):
             return None
         async with self._turn(caller):  # the first call may still be creating its run
-            if await self._counted.has_none_to_join(label):
+            if await self._counted.has_none_to_join(label, caller.owner):
                 return None
             alike = await self._client.list(labels=f"{JOINABLE_LABEL}={label},{COUNTED_LABEL}")
         return await joining.claim_one(self._client, [run for run in alike if caller.owns(run)])
@@ -105,7 +106,7 @@ class Runs:
         inputs = inputs_of(call)
         earlier = await self._latest_of(caller, call.resume_session_id) if call.resume_session_id else None
         chosen = profiles.choose(call.profile, self._policy, earlier)
-        profile = await profiles.read(self._client, self._policy, chosen)
+        profile = await self._profiles.read(chosen)
         notes = []
         if not earlier and await self._is_key_misdirected(caller, profile):
             caller, notes = replace(caller, model_key=None), [_OTHER_ENDPOINT]
@@ -144,7 +145,7 @@ class Runs:
     async def _is_key_misdirected(self, caller: Caller, profile: Profile) -> bool:
         if not (caller.model_key and self._policy.allow_caller_keys):
             return False
-        return not await profiles.shares_default_endpoint(self._client, self._policy, profile)
+        return not await self._profiles.shares_default_endpoint(profile)
 
     async def _rejoin(self, caller: Caller, call: Delegate, run: Run) -> StartedRun:
         if run.metadata.annotations.get(CALL_ANNOTATION) != _fingerprint(call):
@@ -158,7 +159,7 @@ class Runs:
             if not run.status.start_time:  # the first call may have been cut off before its uploads
                 await self._client.upload(run, inputs_of(call))
         note = _SAME_KEY if call.idempotency_key else _SAME_CALL
-        return StartedRun(run, await profiles.read(self._client, self._policy, run.profile_name), [note])
+        return StartedRun(run, await self._profiles.read(run.profile_name), [note])
 
     async def _keep_key(self, caller: Caller, run: Run) -> None:
         if not self._policy.allow_caller_keys:

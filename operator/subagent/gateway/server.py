@@ -60,6 +60,7 @@ def build_server(tools: Tools, fixed_headers: RawHeaders = ()) -> Server[Any]:
     if tools.policy.archive:
         table["sub_agent_read"] = _Tool(tools.read, arguments.Read, ReadResult, descriptions.READ, _READS)
     listing = [_declaration(name, tool, tools.policy) for name, tool in table.items()]
+    input_schemas = {each.name: each.input_schema for each in listing}
     # A client rejects a result without structured content from a tool that has a schema for it.
     text_listing = [each.model_copy(update={"output_schema": None}) for each in listing]
 
@@ -109,6 +110,8 @@ def build_server(tools: Tools, fixed_headers: RawHeaders = ()) -> Server[Any]:
         "subagent",
         version=__version__,
         instructions=descriptions.instructions(tools.policy),
+        # Without this, the SDK lists all tools for each call in the protocol's 2026 revision.
+        get_tool_input_schema=input_schemas.get,
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )

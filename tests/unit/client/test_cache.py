@@ -56,3 +56,18 @@ async def test_a_first_list_that_fails_is_raised_and_tried_again(api, cache):
     api.refuse = lambda request: None
     await cache.fill()
     assert (names(cache), cache.trouble) == (["a"], None)
+
+
+async def test_the_index_follows_each_change_and_keeps_no_empty_key(api, client):
+    cache = RunCache(client.changes, lambda run: run.spec.prompt, index_by=lambda prompt: prompt[0])
+    for name, prompt in {"a": "x1", "b": "x2", "c": "y1"}.items():
+        api.put(name, spec={"prompt": prompt})
+    await cache.fill()
+    assert [list(cache.indexed(key)) for key in "xyz"] == [["x1", "x2"], ["y1"], []]
+
+    api.delete("c")
+    api.put("a", spec={"prompt": "z1"})
+    await eventually(lambda: cache.indexed("z"))
+
+    assert [list(cache.indexed(key)) for key in "xyz"] == [["x2"], [], ["z1"]]
+    assert "y" not in cache._index
