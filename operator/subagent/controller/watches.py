@@ -5,6 +5,7 @@ and copy each prompt into an annotation.
 """
 
 import asyncio
+import contextvars
 import itertools
 from collections.abc import Awaitable, Callable, Sequence
 from datetime import UTC, datetime, timedelta
@@ -59,7 +60,8 @@ def _feed(registry: kopf.OperatorRegistry, table: Table[Any]) -> None:
         registry=registry,
     )
     async def observe(event: kopf.RawEvent, **_: Any) -> None:
-        table.observe(event["type"], dict(event["object"]))
+        # Kopf's context holds the whole body, and each task and timer that is started here would keep it.
+        contextvars.Context().run(table.observe, event["type"], dict(event["object"]))
 
 
 def _log_in(registry: kopf.OperatorRegistry, kube: Kube) -> None:
