@@ -17,7 +17,7 @@ from subagent.controller.waiting import AdmissionQueue
 
 @dataclass(frozen=True)
 class Load:
-    admitted: list[Run]
+    running: int
     next_up: list[Run]  # there is a free slot for each of these
     queued: int
 
@@ -59,11 +59,14 @@ class Admission:
     def admitted(self, profile: Profile) -> list[Run]:
         return list(self._queue(profile).admitted.values())
 
+    def unbound(self, profile: Profile) -> list[Run]:
+        return list(self._queue(profile).unbound.values())
+
     def load(self, profile: Profile) -> Load:
         queue, spec = self._queue(profile), profile.spec
-        admitted = self.admitted(profile) + self._deleted_but_working(profile)
-        next_up = queue.next_up(spec.max_concurrent_runs - len(admitted), spec.queue_order == "Fair")
-        return Load(admitted, next_up, len(queue.waiting) - len(next_up))
+        free = self._free(profile)
+        next_up = queue.next_up(free, spec.queue_order == "Fair")
+        return Load(spec.max_concurrent_runs - free, next_up, len(queue.waiting) - len(next_up))
 
     def _free(self, profile: Profile) -> int:
         taken = len(self._queue(profile).admitted) + len(self._deleted_but_working(profile))

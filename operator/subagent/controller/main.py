@@ -1,6 +1,10 @@
-"""The operator process. Every replica watches, so that a standby can take over with a full cache."""
+"""The operator process. Every replica watches, so that a standby can take over with a full cache
+and open streams.
+"""
 
 import asyncio
+import contextlib
+import gc
 import logging
 import resource
 import socket
@@ -16,14 +20,18 @@ from subagent.controller.health import serve_health
 from subagent.controller.leader import Leader
 from subagent.controller.resync import Resync
 from subagent.controller.store import Store
+from subagent.controller.streams import Streams
 from subagent.controller.watches import watch
 from subagent.kube.client import Kube
 from subagent.kube.errors import NotConfigured
-from subagent.kube.lease import Lease
+from subagent.kube.lease import Lease, Timing
 from subagent.kube.resources import PROFILES, RUNS
 from subagent.sandbox.bundle import bundle
 
 log = logging.getLogger(__name__)
+
+# With Python's 700, the cache's churn soon calls for a full collection, which stops everything.
+_GC_THRESHOLD = 20_000
 
 
 @dataclass(frozen=True)
@@ -39,6 +47,7 @@ class Options:
 
 async def run_operator(kube: Kube, options: Options) -> None:
     _allow_all_open_files()
+    gc.set_threshold(_GC_THRESHOLD)
     kube.on_response = metrics.count_request
     await _require_crds(kube)
     store = Store()
@@ -46,7 +55,8 @@ async def run_operator(kube: Kube, options: Options) -> None:
     state = metrics.StateCollector(store)
     REGISTRY.register(state)
     resync = Resync(kube, store, options.namespaces, options.resync_seconds)
-    async with serve_health(resync, options.host, options.port) as port:
+    streams = Streams(kube, store)
+    async with serve_health(resync, streams, options.host, options.port) as port:
         election = _election(kube, options, port)
         log.info(
             "Watching %s",
@@ -55,13 +65,23 @@ async def run_operator(kube: Kube, options: Options) -> None:
         )
 
         async def lead(is_leading: IsLeading) -> None:
-            await resync.catch_up()  # the last leader's final writes may not have reached our watches yet
-            log.info("Leading")
             with state.leading():
-                leader = Leader(kube, store, is_leading, options.defaults)
-                await leader.serve(options.namespaces, options.resync_seconds)
+                leader = Leader(kube, store, streams, is_leading, options.defaults)
+                await leader.serve(resync.catch_up, options.namespaces, options.resync_seconds)
 
-        duties = [asyncio.create_task(resync.serve()), asyncio.create_task(election.serve(lead))]
+        async def connect() -> None:
+            await resync.is_filled.wait()
+            await streams.serve()
+
+        async def campaign() -> None:
+            """A replica that starts cold leaves a Lease time enough to pass to one that is prepared."""
+            await resync.is_filled.wait()
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(Timing.duration):
+                    await streams.is_prepared.wait()
+            await election.serve(lead)
+
+        duties = [asyncio.create_task(duty) for duty in (resync.serve(), connect(), campaign())]
 
         async def resign() -> None:
             for duty in duties:
@@ -82,7 +102,7 @@ async def run_operator(kube: Kube, options: Options) -> None:
 
 
 def _allow_all_open_files() -> None:
-    """Each sandbox takes two sockets, and containerd 2 starts a process with a soft limit of 1,024."""
+    """Each sandbox takes a socket or two, and containerd 2 starts a process with a soft limit of 1,024."""
     _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if hard != resource.RLIM_INFINITY:  # macOS says so, and refuses it
         resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))

@@ -1,16 +1,28 @@
 """The part of a Pod that the controller reads."""
 
+import functools
 import re
 from datetime import datetime
-from typing import Any
+from typing import Annotated, Any, TypeVar
 
-from pydantic import AliasPath, Field
+from pydantic import AfterValidator, AliasPath, Field, ValidationError
 
 from subagent.api import labels
 from subagent.api.base import KubernetesObject, Model
 from subagent.api.profile import Profile
 from subagent.sandbox.objects import policy_name
 from subagent.wire.layout import PROXY_CONTAINER
+
+Part = TypeVar("Part", bound=Model)
+
+
+@functools.lru_cache(maxsize=256)
+def _first_equal(part: Any) -> Any:
+    return part
+
+
+# Thousands of pods have equal parts, and one copy does for all.
+Shared = Annotated[Part, AfterValidator(_first_equal)]
 
 
 class Cause(Model):
@@ -28,9 +40,13 @@ class PodCondition(Cause):
     status: str
 
 
+class Running(Model):
+    pass
+
+
 class ContainerState(Model):
     waiting: Cause | None = None
-    running: dict[str, Any] | None = None
+    running: Running | None = None
     terminated: Termination | None = None
 
 
@@ -47,14 +63,14 @@ class Volume(Model):
 
 class PodSpec(Model):
     node_name: str | None = None
-    containers: list[Container] = []
-    volumes: list[Volume] = []
+    containers: list[Shared[Container]] = []
+    volumes: list[Shared[Volume]] = []
 
 
 class PodStatus(Cause):
     phase: str = "Pending"
-    conditions: list[PodCondition] = []
-    container_statuses: list[Container] = []
+    conditions: list[Shared[PodCondition]] = []
+    container_statuses: list[Shared[Container]] = []
 
 
 class Pod(KubernetesObject):
@@ -110,7 +126,16 @@ class Pod(KubernetesObject):
 
     def state_of(self, container: str) -> ContainerState:
         states = (each.state for each in self.status.container_statuses if each.name == container)
-        return next(states, ContainerState())
+        return next(states, None) or ContainerState()
+
+    def last_word(self, container: str, kind: type[Part]) -> Part | None:
+        """What an ended container left as its termination message."""
+        end = self.state_of(container).terminated
+        try:
+            # The kubelet may put the runtime's own message in front.
+            return kind.model_validate_json(end.message[end.message.find("{") :]) if end else None
+        except ValidationError:
+            return None
 
     def condition(self, kind: str, status: str) -> PodCondition | None:
         return next(

@@ -68,18 +68,18 @@ def assess(profile: Profile, pods: list[Pod], sandbox: Callable[[str], SandboxSt
 def holds_back_refill(situation: Situation, due: datetime) -> bool:
     """Starting pods takes CPU from the runs that just claimed theirs, so it waits until their agents are up.
 
-    Runs that came after the refill was due do not count, or a steady stream would drain the pool.
+    This is for a run whose agent is not. Those that came after the refill was due do not count, or a steady
+    stream would drain the pool.
     """
-    run, pod, report = situation.run, situation.pod, situation.report
+    run, pod = situation.run, situation.pod
     is_from_pool = pod and pod.name != pod_name(run) and not run.spec.resume_from
     came_in_time = run.status.waiting_since and run.status.waiting_since <= due
-    is_up = report and report.has_taken_prompt
-    return bool(is_from_pool and came_in_time and not is_up and situation.now < due + REFILL_PATIENCE)
+    return bool(is_from_pool and came_in_time and situation.now < due + REFILL_PATIENCE)
 
 
 def over_capacity(profile: Profile, load: Load, kept_alive: int) -> int:
     """Kept sandboxes hold no slot, but together with live runs they stay within `maxConcurrentRuns`."""
-    live = len(load.admitted) + len(load.next_up)
+    live = load.running + len(load.next_up)
     return max(0, live + kept_alive - profile.spec.max_concurrent_runs) if live else 0
 
 

@@ -76,7 +76,7 @@ class ProfileReconciler:
         await self._make_room(profile, load, timers)
         pods = self._store.pool_of(profile)
         state = pool.assess(profile, pods, self._streams.sandbox, self._clock())
-        await self._tend_pool(profile, state, load, timers)
+        await self._tend_pool(profile, state, timers)
         await self._write_status(profile, state, load, timers)
         replacements = [
             pod.created + pool.BROKEN_POD_PAUSE for pod in pods if pod.is_broken and not pod.is_going
@@ -95,7 +95,7 @@ class ProfileReconciler:
             victims = [*self._evictable(ours, attended=False), *self._evictable(ours, attended=True)][:excess]
         if timers.evict_at and self._clock() >= timers.evict_at:
             timers.evict_at = None
-        if not (victims or timers.evict_at) and (starved := sum(map(self._is_starved, load.admitted))):
+        if not (victims or timers.evict_at) and (starved := len(self._starved(profile))):
             # Quotas and nodes are shared, so a sandbox of any profile in the namespace will do.
             warm = self._warm(profile.namespace)
             idle = [*self._evictable(kept, attended=False), *(pod for pod in warm if pod.spec.node_name)]
@@ -105,9 +105,10 @@ class ProfileReconciler:
         for pod in victims:
             await self._effects.delete_pod(pod)
 
+    def _starved(self, profile: Profile) -> list[Run]:
+        return list(filter(self._is_starved, self._admission.unbound(profile)))
+
     def _is_starved(self, run: Run) -> bool:
-        if run.status.pod_uid:
-            return False
         pods = self._store.pods_of(run)  # most have one that fits, which spares building the situation
         return (not pods or any(pod.lacks_room for pod in pods)) and pool.is_starved(self._situation(run))
 
@@ -127,7 +128,7 @@ class ProfileReconciler:
         kept = [(run, pod) for run, pod in pods if not (pod.is_going or pod.has_ended)]
         return sorted(kept, key=lambda each: each[0].status.completion_time or each[1].created)
 
-    async def _tend_pool(self, profile: Profile, state: pool.Pool, load: Load, timers: _Timers) -> None:
+    async def _tend_pool(self, profile: Profile, state: pool.Pool, timers: _Timers) -> None:
         for pod in state.surplus:
             await self._effects.delete_pod(pod)
         if not state.missing:
@@ -138,10 +139,12 @@ class ProfileReconciler:
         if self._clock() < timers.refill_at:
             return
         profiles = self._store.profiles.within(profile.namespace)
-        admitted = (run for each in profiles for run in self._admission.admitted(each))
-        starved = min(filter(self._is_starved, admitted), key=arrival_order, default=None)
+        starved = min(
+            (run for each in profiles for run in self._starved(each)), key=arrival_order, default=None
+        )
         timers.obstacle = f"No refill while run {starved.name} waits for room." if starved else None
-        if starved or any(pool.holds_back_refill(self._situation(run), due) for run in load.admitted):
+        coming_up = (run for run in self._admission.admitted(profile) if not self._is_up(run))
+        if starved or any(pool.holds_back_refill(self._situation(run), due) for run in coming_up):
             timers.refill_at = self._clock() + REFILL_DELAY
             return
         try:
@@ -152,6 +155,10 @@ class ProfileReconciler:
             timers.obstacle = f"Kubernetes refused a warm sandbox: {causes.quoted(str(error))}."
             timers.refill_at = self._clock() + REFUSED_REFILL_DELAY
 
+    def _is_up(self, run: Run) -> bool:
+        report = self._streams.sandbox(run.status.pod_uid).report_on(run.uid)
+        return bool(report and report.has_taken_prompt)
+
     async def _write_status(self, profile: Profile, state: pool.Pool, load: Load, timers: _Timers) -> None:
         now, size, conditions = self._clock(), profile.spec.warm_pool.size, []
         if size:
@@ -161,7 +168,7 @@ class ProfileReconciler:
             conditions = with_condition(profile.status.conditions, now, "WarmPoolReady", *verdict)
         status = ProfileStatus(
             ready=state.ready,
-            running=len(load.admitted),
+            running=load.running,
             queued=load.queued,
             archive=self._defaults.archive,
             budget=self._ledgers.status(profile),

@@ -33,12 +33,13 @@ class _Timer(NamedTuple):
 
 class Priority(IntEnum):
     LOW = 0
-    NORMAL = 1
-    HIGH = 2
+    ROUTINE = 1
+    NORMAL = 2
+    HIGH = 3
 
 
-# Few for LOW, whose writes would otherwise crowd the others out of the API server.
-_WORKERS = {Priority.LOW: 2, Priority.NORMAL: 32, Priority.HIGH: 32}
+# Few for those that come by the thousand, which would otherwise crowd the others out of the API server.
+_WORKERS = {Priority.LOW: 2, Priority.ROUTINE: 4, Priority.NORMAL: 32, Priority.HIGH: 32}
 
 Reconcile = Callable[[Key], Awaitable[float | None]]
 
@@ -77,12 +78,15 @@ class WorkQueue:
             timer.handle.cancel()
         self._timers[key] = _Timer(when, loop.call_later(seconds, self.add, key))
 
-    async def serve(self) -> None:
+    async def serve(self, prepare: Callable[[], Awaitable[object]]) -> None:
+        """Only HIGH does not wait for `prepare`."""
         try:
             async with asyncio.TaskGroup() as group:
-                for priority, workers in _WORKERS.items():
-                    for _ in range(workers):
+                for priority in sorted(Priority, reverse=True):
+                    for _ in range(_WORKERS[priority]):
                         group.create_task(self._work(priority))
+                    if priority is Priority.HIGH:
+                        await prepare()
         finally:
             for timer in self._timers.values():
                 timer.handle.cancel()

@@ -13,7 +13,6 @@ from subagent.controller.budget.reconciler import LedgerReconciler
 from subagent.controller.checks import Checks
 from subagent.controller.defaults import RunDefaults
 from subagent.controller.effects import Effects
-from subagent.controller.pod import Pod
 from subagent.controller.profiles import ProfileReconciler
 from subagent.controller.queue import Key
 from subagent.controller.runs import RunReconciler
@@ -34,11 +33,12 @@ class Reconcilers:
         new_checks: Callable[[Callable[[Run], None]], Checks] = Checks,
     ) -> None:
         self._store = store
-        self._streams = streams
         self._admission = admission = Admission(store, streams.sandbox)
-        self.triggers = Triggers(store, admission, streams.sandbox, enqueue)
+        ledgers = LedgerReconciler(
+            store, streams, effects, lambda *key: self.triggers.wake_profile(*key), clock
+        )
+        self.triggers: Triggers = Triggers(store, admission, streams.sandbox, ledgers.observe, enqueue, clock)
         checks = new_checks(self.triggers.wake_run)
-        ledgers = LedgerReconciler(store, streams, effects, self.triggers.wake_profile, clock)
         self._runs = runs = RunReconciler(
             store, streams, effects, admission, checks, ledgers, clock, defaults
         )
@@ -70,14 +70,12 @@ class Reconcilers:
     def following(self) -> Iterator[None]:
         """Take up all that the store holds, and every change to it until the block ends."""
         store = self._store
-        for pod in store.pods:
-            self._streams.follow(pod)
         for run in store.runs:
             self._admission.observe(None, run)
         self.triggers.wake_all()
         with (
             store.runs.listening(self._on_run),
-            store.pods.listening(self._on_pod),
+            store.pods.listening(self.triggers.on_pod),
             store.profiles.listening(self.triggers.on_profile),
         ):
             yield
@@ -89,10 +87,3 @@ class Reconcilers:
         if old and (not new or (new.is_final and not new.status.is_being_archived)):
             self._runs.forget(old)
         self.triggers.on_run(old, new)
-
-    def _on_pod(self, old: Pod | None, new: Pod | None) -> None:
-        if new:
-            self._streams.follow(new)
-        elif old:
-            self._streams.drop(old.uid)
-        self.triggers.on_pod(old, new)

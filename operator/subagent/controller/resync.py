@@ -35,7 +35,7 @@ class Resync:
         self._seconds = seconds
         self._error: str | None = "the cache is not yet filled"
         self._misses = 0  # passes in a row that found something the watches had not delivered
-        self._one_at_a_time = asyncio.Lock()
+        self.is_filled = asyncio.Event()
 
     @property
     def unready(self) -> str | None:
@@ -52,6 +52,7 @@ class Resync:
 
     async def serve(self) -> None:
         await self.catch_up()
+        self.is_filled.set()
         while True:
             await asyncio.sleep(self._seconds)
             missed = await self._compare_all(_WATCH_GRACE_SECONDS)
@@ -64,8 +65,7 @@ class Resync:
 
         It never waits for a periodic check, whose pauses would hold up a new leader.
         """
-        async with self._one_at_a_time:  # at the start, two would both fetch every object
-            return await self._compare_all(grace=0)
+        return await self._compare_all(grace=0)
 
     async def _compare_all(self, grace: float) -> int:
         backoff = Backoff(longest=_LONGEST_RETRY_SECONDS)

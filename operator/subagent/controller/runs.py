@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from subagent.api.base import Condition
 from subagent.api.identity import account_of
@@ -62,6 +62,7 @@ class RunReconciler:
         self._defaults = defaults
         self._notes: dict[str, _Notes] = {}
         self._pacing = Pacing()
+        self._began = clock()
         # Reconciles overlap, so a warm pod counts as taken before the write returns.
         self._pods_being_claimed: set[str] = set()
 
@@ -71,8 +72,6 @@ class RunReconciler:
             await self._confirm_absences(run)
         if not (run := self._store.runs.get(namespace, name)):
             return None
-        if run.undelivered and run.status.pod_uid:  # a message is sent only once the runner has reported
-            self._streams.hurry(run.status.pod_uid)
         decided = lifecycle.decide(self.situation(run))
         if any(isinstance(each, decision.WriteStatus) and each.status.holds_slot for each in decided.effects):
             self._admission.reserve(run)
@@ -93,9 +92,17 @@ class RunReconciler:
 
     def activity_due(self, run: Run) -> datetime:
         """When a change of nothing but its activity can next be written."""
-        now, notes = self._clock(), self._notes.get(run.uid)
-        interval = max(progress.SHORTEST_WRITE_INTERVAL, progress.activity_interval(run, now))
-        return notes.last_write + interval if notes and notes.last_write else now
+        now, last_write = self._clock(), self._last_write(run)
+        interval = max(progress.shortest_interval(run, now), progress.activity_interval(run, now))
+        return last_write + interval if last_write else now
+
+    def _last_write(self, run: Run) -> datetime | None:
+        """A new leader does not know it, and must not write all of a thousand paced runs at once."""
+        if (notes := self._notes.get(run.uid)) and notes.last_write:
+            return notes.last_write
+        if not (seconds := run.status.activity_interval_seconds):
+            return None
+        return self._began - timedelta(seconds=hash(run.uid) % seconds)
 
     def situation(self, run: Run) -> Situation:
         store, notes = self._store, self._notes.get(run.uid) or _Notes()
@@ -119,7 +126,7 @@ class RunReconciler:
             predecessor=predecessor_of(run, store) if is_starting else None,
             awaited=run.is_final and bool(store.successors(run)),
             rejection=notes.rejection,
-            last_write=notes.last_write,
+            last_write=self._last_write(run),
             activity_interval_seconds=self._pacing.interval_seconds(self._clock()),
             lookup=notes.lookup if notes.lookup_after == run.status.pod_uid else None,
             check=self._checks.latest(run),

@@ -1,6 +1,7 @@
 """Which reconciles a change asks for, and how urgent each one is."""
 
 from collections.abc import Callable
+from datetime import datetime
 
 from subagent.api.budget import Ledger
 from subagent.api.profile import Profile
@@ -19,27 +20,43 @@ class Triggers:
         store: Store,
         admission: Admission,
         sandbox: Callable[[str], SandboxStatus],
+        charged_to: Callable[[Pod], list[str]],
         enqueue: Callable[[Key], None],
+        clock: Callable[[], datetime],
     ) -> None:
         self._store = store
         self._admission = admission
         self._sandbox = sandbox
+        self._charged_to = charged_to
         self._enqueue = enqueue
+        self._clock = clock
 
     def priority_of(self, key: Key) -> Priority:
-        """Answers and cancels come first, then starts and clean-ups, and last the runs that only wait."""
+        """Answers and cancels come first, then starts and clean-ups, then further work, and last waiting."""
         if key.kind != Run.KIND:
             return Priority.HIGH if key.kind == Ledger.KIND else Priority.NORMAL
         if not (run := self._store.runs.get(key.namespace, key.name)):
             return Priority.LOW
         if run.is_final:
             return Priority.NORMAL if self._store.pods_of(run) else Priority.LOW
+        if self._just_works(run):
+            return Priority.ROUTINE
         if run.status.pod_uid or (run.spec.cancel and run.status.effective):
             return Priority.HIGH
         profile = self._store.profiles.get(run.namespace, run.profile_name)
         has_slot = profile and self._admission.has_slot(run, profile)
         takes_over = run.spec.resume_from and not run.status.inherited
         return Priority.NORMAL if has_slot or takes_over or run.spec.cancel else Priority.LOW
+
+    def _just_works(self, run: Run) -> bool:
+        """Nobody is waiting for what a reconcile would find."""
+        status, pod = run.status, self._store.pods.by_uid(run.status.pod_uid)
+        if not (pod and pod.is_usable and status.reason in (Reason.WORKING, Reason.STILL_RUNNING)):
+            return False
+        is_edited = run.metadata.generation != status.observed_generation
+        report = self._sandbox(pod.uid).report_on(run.uid)
+        has_news = report and (report.outcome or report.question or report.candidate)
+        return not (is_edited or has_news or run.undelivered or run.is_followed_at(self._clock()))
 
     def wake_all(self) -> None:
         for profile in self._store.profiles:
@@ -91,9 +108,8 @@ class Triggers:
             self._enqueue(Key(Ledger.KIND, profile.namespace, profile.name))
 
     def _wake_owner(self, pod: Pod) -> None:
-        proxy = self._sandbox(pod.uid).proxy
-        for reading in proxy.readings if proxy else ():
-            self._enqueue(Key(Ledger.KIND, pod.namespace, reading.profile))
+        for profile in self._charged_to(pod):
+            self._enqueue(Key(Ledger.KIND, pod.namespace, profile))
         if run := self._store.runs.by_uid(pod.run_uid):
             for each in (run, *(self._store.successors(run) if run.is_final else ())):
                 self.wake_run(each)

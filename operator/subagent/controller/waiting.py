@@ -15,6 +15,7 @@ Position = tuple[datetime | None, int, str]
 class AdmissionQueue:
     def __init__(self) -> None:
         self.admitted: dict[str, Run] = {}
+        self.unbound: dict[str, Run] = {}  # those of them that have no pod of their own yet
         self.waiting: list[Run] = []  # oldest first
         self._waiting_of: dict[str, list[Run]] = {}  # the same, by user
         self._running: Counter[str] = Counter()
@@ -28,6 +29,8 @@ class AdmissionQueue:
             self._remove(old)
         if new and is_admitted:
             self.admitted[new.uid] = new
+            if not new.status.pod_uid:
+                self.unbound[new.uid] = new
             self._running[account_of(new)] += 1
             if not was_admitted:
                 self._last_turn[account_of(new)] = next(self._turns)
@@ -64,6 +67,7 @@ class AdmissionQueue:
         return self._fair[1] if self._fair and slots > 0 else {}
 
     def _remove(self, run: Run) -> None:
+        self.unbound.pop(run.uid, None)
         if self.admitted.pop(run.uid, None):
             self._running[account_of(run)] -= 1
         for runs in (self.waiting, self._waiting_of.get(account_of(run), [])):

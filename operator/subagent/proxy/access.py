@@ -8,6 +8,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
+from dataclasses import asdict
 
 from subagent.proxy.backstop import Backstop
 from subagent.proxy.errors import NoActiveRun
@@ -15,7 +16,7 @@ from subagent.proxy.meter import Meter
 from subagent.proxy.repositories import Repositories
 from subagent.proxy.routes import build_table
 from subagent.wire.commands import Arm, Command, Deliver, Grant, SetDeadline, Stop, Upstream
-from subagent.wire.reports import Delivery, ProxyReport, Reading
+from subagent.wire.reports import Delivery, ProxyReport
 
 # Is given the repository and the kind of its host. It blocks, and does not raise.
 OpenPullRequest = Callable[[Upstream, str, Deliver], Delivery]
@@ -129,13 +130,16 @@ class AccessControl:
                 else:
                     self._changed.wait(access.seconds_left() if access else None)
 
-    def last_reading(self) -> Reading | None:
-        """Ends all access, for a container that is about to exit."""
-        if not (self._access and (meter := self._access.meter)):
-            return None
-        self._access.close()
-        meter.await_final(seconds=1)
-        return meter.reading()
+    def last_word(self) -> dict[str, object]:
+        """Ends all access, for a container that is about to exit. It reads as a report, and as a reading."""
+        if not (access := self._access):
+            return {}
+        access.close()
+        reading = {}
+        if access.meter:
+            access.meter.await_final(seconds=1)
+            reading = asdict(access.meter.reading())
+        return {**reading, "run_uid": access.run_uid, "tokens": access.backstop.most_used}
 
     def _armed(self) -> RunAccess | None:
         return self._access if self._access and not self._access.sockets.closed else None

@@ -7,7 +7,6 @@ import json
 import os
 import signal
 import threading
-from dataclasses import asdict
 from pathlib import Path
 
 from subagent.proxy.access import AccessControl
@@ -41,7 +40,7 @@ def main() -> None:
 
 def _exit(control: AccessControl) -> None:
     """The control stream ends with the container, but the pod's status keeps this."""
-    if reading := control.last_reading():
+    if last_word := control.last_word():
         with contextlib.suppress(OSError):
-            Path(TERMINATION_LOG).write_text(json.dumps(asdict(reading)))
+            Path(TERMINATION_LOG).write_text(json.dumps(last_word))
     os._exit(0)

@@ -9,8 +9,8 @@ from hack import simulated
 from hack.scripted import FOREVER, Hold, Say
 from hack.scripted.client import Script
 from subagent.client import ClusterUnavailable, RunEnded, RunExists, RunSpec, is_delivered
+from tests.cluster.harness.prices import DOLLAR_A_REQUEST
 from tests.cluster.soak.plan import Fate, RealJob
-from tests.cluster.test_budget import DOLLAR_A_REQUEST
 from tests.gitea import Repository
 
 REAL_AT_ONCE = 6

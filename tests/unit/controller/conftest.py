@@ -4,8 +4,8 @@ import pytest
 
 from subagent.api.status import RunStatus
 from subagent.kube.resources import RUNS
-from tests.unit.controller.simulated import Operator
-from tests.unit.controller.world import World
+from tests.unit.controller.simulated import Operator, complete
+from tests.unit.controller.world import NAMESPACE, World
 
 
 class Stage:
@@ -49,6 +49,9 @@ class Stage:
     def answer(self, name="run", text=None):
         self.sandbox(name).answer(text)
         self.go()
+
+    def sweep(self):
+        complete(self.operator.effects.shared.sweep(NAMESPACE))
 
     def edit(self, name="run", **spec):
         self.api.patch(RUNS, name, {"spec": spec})

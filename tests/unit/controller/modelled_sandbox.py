@@ -64,6 +64,8 @@ class Sandbox:
                     deadline_seconds=command.deadline_seconds,
                     messages_received=len(self.texts),
                 )
+            case commands.SetDeadline() if container == "proxy":
+                self.proxy = self.proxy.model_copy(update={"deadline_seconds": command.deadline_seconds})
             case commands.Messages() | commands.Verdict() | commands.Suspend():
                 if self.is_working and command.run_uid == self.runner.run_uid:
                     self._converse(command)

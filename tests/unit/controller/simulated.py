@@ -5,7 +5,7 @@ from collections import Counter
 from types import SimpleNamespace
 
 from subagent.api import labels
-from subagent.controller import validator
+from subagent.controller import needs, validator
 from subagent.controller.checks import Checks
 from subagent.controller.defaults import RunDefaults
 from subagent.controller.effects import Effects
@@ -14,8 +14,10 @@ from subagent.controller.lifecycle.output import parse
 from subagent.controller.reconcilers import Reconcilers
 from subagent.controller.report import SandboxStatus
 from subagent.controller.store import Store
+from subagent.controller.streams import LINGER_SECONDS
 from subagent.kube.errors import KubeError, NotFound, Unreachable
 from subagent.kube.resources import PODS
+from subagent.wire.layout import PROXY_CONTAINER
 
 FAULTS = ("crash before", "crash after", "lose request", "lose response")
 
@@ -64,6 +66,7 @@ class Operator:
 
     def restart(self):
         self.store, self.contacts, self.cursors, self.due = Store(), {}, Counter(), {}
+        self.commanded = {}
         self.tables = [self.store.runs, self.store.pods, self.store.profiles]
         for table in self.tables:
             self.skip_events(table)
@@ -109,14 +112,32 @@ class Operator:
         for uid in following | before.keys():
             known = self.sandbox(uid)
             if uid in following and uid in self.world.sandboxes:
-                since = known.since or self.world.api.now
-                self.contacts[uid] = self.world.sandboxes[uid].contact().model_copy(update={"since": since})
+                self.contacts[uid] = self._contact(uid, known)
             elif uid in before:
-                lost = {"runner_connected": False, "proxy_connected": False}
+                lost = {"runner_connected": False, "proxy_connected": False, "proxy_called_at": None}
                 self.contacts[uid] = known.model_copy(update=lost)
         for uid in sorted(self.contacts):
             if self.contacts[uid] != before.get(uid):
                 self.reconcilers.triggers.on_report(uid)
+
+    def _contact(self, uid, known):
+        """A proxy is heard only while it is needed, and one step after the report that made it so."""
+        now = self.world.api.now
+        heard = self.world.sandboxes[uid].contact().model_copy(update={"since": known.since or now})
+        if self._needs_proxy(uid, known):
+            return heard
+        called_at = now if self._needs_proxy(uid, heard) else None
+        return heard.model_copy(
+            update={"proxy": known.proxy, "proxy_connected": False, "proxy_called_at": called_at}
+        )
+
+    def _needs_proxy(self, uid, known):
+        run = self.store.runs.by_uid(self.store.pods.by_uid(uid).run_uid)
+        profile = run and self.store.profiles.get(run.namespace, run.profile_name)
+        lingers = (
+            uid in self.commanded and (self.world.api.now - self.commanded[uid]).seconds < LINGER_SECONDS
+        )
+        return lingers or needs.of_leader(PROXY_CONTAINER, run, profile, known)
 
     def work(self):
         """Reconcile once each object that is due now. Returns how many there were."""
@@ -151,20 +172,15 @@ class Operator:
             raise Crash if fault.startswith("crash") else Unreachable(fault)
         return action(*arguments)
 
-    def follow(self, pod):
-        """`listen` connects."""
-
-    def drop(self, pod_uid):
-        """`listen` disconnects."""
-
     def sandbox(self, pod_uid):
         return self.contacts.get(pod_uid, SandboxStatus())
 
-    def hurry(self, pod_uid):
-        """No connection waits for its turn here."""
-
     async def send(self, pod, container, command):
-        if pod.uid in self.world.sandboxes and self.sandbox(pod.uid).runner_connected:
+        known = self.sandbox(pod.uid)
+        if container == PROXY_CONTAINER:
+            self.commanded[pod.uid] = self.world.api.now
+        is_open = known.proxy_connected if container == PROXY_CONTAINER else known.runner_connected
+        if pod.uid in self.world.sandboxes and is_open:
             self._attempt(self.world.sandboxes[pod.uid].obey, container, command)
 
     async def get(self, resource, namespace, name):

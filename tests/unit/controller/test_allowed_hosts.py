@@ -5,7 +5,6 @@ import pytest
 from subagent.api import labels
 from subagent.kube.resources import CONFIG_MAPS, DEPLOYMENTS, NETWORK_POLICIES, PROFILES, SERVICES
 from subagent.wire.reports import MAX_REFUSED_HOSTS
-from tests.unit.controller.test_shared_objects import sweep
 from tests.unit.controller.world import over_quota
 
 LIST = {"allowedHosts": ["packages.example.com"]}
@@ -20,7 +19,7 @@ def filtered(stage_with):
 
 def test_a_profile_without_a_list_gets_no_squid(stage):
     stage.start()
-    sweep(stage)
+    stage.sweep()
     assert not stage.api.objects[DEPLOYMENTS] | stage.api.objects[SERVICES]
 
 
@@ -29,7 +28,7 @@ def test_a_sweep_restores_squid_and_gives_it_a_new_image(filtered):
     filtered.api.remove(SERVICES, name)
     filtered.operator.squid_image = "squid:new"
     filtered.operator.restart()
-    sweep(filtered)
+    filtered.sweep()
     (container,) = filtered.api.get(DEPLOYMENTS, name)["spec"]["template"]["spec"]["containers"]
     assert (container["image"], list(filtered.api.objects[SERVICES])) == ("squid:new", [name])
 
@@ -38,12 +37,12 @@ def test_an_edited_list_leaves_the_old_squid_until_its_last_sandbox_has_gone(fil
     (old,) = filtered.api.objects[DEPLOYMENTS]
     filtered.api.patch(PROFILES, "default", {"spec": {"network": {"allowedHosts": []}}})
     filtered.go()
-    sweep(filtered)
+    filtered.sweep()
     assert old in filtered.api.objects[CONFIG_MAPS]
 
     filtered.edit(keepAliveSeconds=0)
     filtered.answer()
-    sweep(filtered)
+    filtered.sweep()
     left = [*filtered.api.objects[CONFIG_MAPS], *filtered.api.objects[NETWORK_POLICIES]]
     assert not any(name.startswith(old) for name in left)
 

@@ -2,12 +2,15 @@
 
 import asyncio
 import contextlib
+import contextvars
 import json
 import time
 from types import SimpleNamespace
 
+import kopf
 import pytest
 
+from subagent.controller import watches
 from subagent.controller.election import Election
 from subagent.controller.queue import Key, Priority, WorkQueue
 from subagent.controller.resync import Resync
@@ -17,6 +20,10 @@ from subagent.kube.lease import Lease, Timing
 from subagent.kube.resources import LEASES, RUNS
 from tests.unit.client.fake_api import eventually
 from tests.unit.controller.world import NAMESPACE, World
+
+
+async def nothing():
+    pass
 
 
 class Kube:
@@ -80,7 +87,7 @@ async def test_a_key_is_never_reconciled_twice_at_once_and_a_failure_is_retried(
 
     queue = WorkQueue(reconcile, lambda _: Priority.NORMAL)
     queue.add(key)
-    workers = asyncio.create_task(queue.serve())
+    workers = asyncio.create_task(queue.serve(nothing))
     await done.wait()
     workers.cancel()
     assert log == ["begin", "end"] * 3
@@ -94,7 +101,7 @@ async def test_urgent_work_passes_a_backlog_whose_workers_are_all_busy():
         await never.wait()
 
     queue = WorkQueue(reconcile, lambda key: priorities.get(key.name, Priority.LOW))
-    workers = asyncio.create_task(queue.serve())
+    workers = asyncio.create_task(queue.serve(nothing))
     for number in range(1000):
         queue.add(Key("kind", "namespace", f"queued-{number}"))
     await pass_ticks(10)
@@ -314,9 +321,39 @@ async def test_a_later_wish_for_a_key_does_not_put_off_an_earlier_one():
         done.append(key)
 
     queue = WorkQueue(reconcile, lambda key: Priority.NORMAL)
-    serving = asyncio.create_task(queue.serve())
+    serving = asyncio.create_task(queue.serve(nothing))
     for key, seconds in ((never, 3600), (soon, 3600), (soon, 0.01), (soon, 3600)):
         queue.add_after(key, seconds)
     await eventually(lambda: done)
     serving.cancel()
     assert done == [soon]
+
+
+async def test_what_a_watch_event_starts_does_not_keep_kopfs_context_with_its_copy_of_the_object():
+    world, store, registry, inherited = World(), Store(), kopf.OperatorRegistry(), []
+    world.submit("run")
+    store.runs.listeners.append(lambda *_: inherited.append(dict(contextvars.copy_context())))
+    watches._feed(registry, store.runs)
+    [handler] = registry._watching.get_all_handlers()
+    contextvars.ContextVar("cause").set("the whole body")
+
+    await handler.fn(event={"type": "ADDED", "object": world.api.get(RUNS, "run")})
+
+    assert inherited == [{}]
+
+
+async def test_only_the_highest_priority_is_served_while_a_new_leader_catches_up():
+    done, caught_up = [], asyncio.Event()
+
+    async def reconcile(key):
+        done.append(key.name)
+
+    queue = WorkQueue(reconcile, lambda key: Priority[key.name])
+    for priority in Priority:
+        queue.add(Key("SubAgentRun", NAMESPACE, priority.name))
+    serving = asyncio.create_task(queue.serve(caught_up.wait))
+    await eventually(lambda: done)
+    assert (done, len(queue)) == (["HIGH"], 3)
+    caught_up.set()
+    await eventually(lambda: len(done) == 4)
+    serving.cancel()

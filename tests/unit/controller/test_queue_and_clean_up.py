@@ -38,17 +38,36 @@ def test_the_work_for_a_profile_edit_grows_with_the_queue_and_no_faster(stage_wi
     assert calls_for_an_edit(400) < 5 * calls_for_an_edit(100)
 
 
-def test_answers_and_cancels_go_before_the_runs_that_only_wait(stage_with):
-    stage = stage_with(maxConcurrentRuns=1)
-    for name in ("working", "queued", "cancelled"):
+def test_the_work_for_a_start_does_not_grow_with_the_working_runs(stage_with):
+    def calls_for_a_start(working):
+        stage = stage_with(maxConcurrentRuns=1000)
+        for number in range(working):
+            stage.world.submit(f"run-{number}")
+        stage.go()
+        stage.operator.skip_events(stage.operator.store.runs)
+        stage.world.submit("one-more")
+        with cProfile.Profile() as profiler:
+            stage.operator.deliver(stage.operator.store.runs)
+            assert stage.operator.work() == 2  # the run and its profile
+        return pstats.Stats(profiler).total_calls
+
+    assert calls_for_a_start(40) <= calls_for_a_start(4)
+
+
+def test_answers_go_first_then_cancels_then_further_work_and_last_the_runs_that_only_wait(stage_with):
+    stage = stage_with(maxConcurrentRuns=2)
+    names = ("answered", "working", "queued", "cancelled")
+    for name in names:
         stage.start(name)
     stage.api.patch(RUNS, "cancelled", {"spec": {"cancel": True}})
+    stage.sandbox("answered").answer()
     stage.operator.resync()
+    stage.operator.listen()
     priority_of = stage.operator.reconcilers.triggers.priority_of
-    working, queued, cancelled = (
-        priority_of(Key("SubAgentRun", NAMESPACE, name)) for name in ("working", "queued", "cancelled")
+    answered, working, queued, cancelled = (
+        priority_of(Key("SubAgentRun", NAMESPACE, name)) for name in names
     )
-    assert working > cancelled > queued
+    assert answered > cancelled > working > queued
 
 
 def test_a_deleted_run_keeps_its_slot_until_its_agent_has_stopped(stage_with):

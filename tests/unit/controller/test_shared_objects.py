@@ -2,13 +2,7 @@
 
 from subagent.api import labels
 from subagent.kube.resources import CONFIG_MAPS, NETWORK_POLICIES, PROFILES
-from tests.unit.controller.simulated import complete
-from tests.unit.controller.world import NAMESPACE
-from tests.unit.sandbox.test_policy import namespaces
-
-
-def sweep(stage):
-    complete(stage.operator.effects.shared.sweep(NAMESPACE))
+from tests.policies import namespaces
 
 
 def open_namespaces(stage):
@@ -25,7 +19,7 @@ def test_a_sweep_restores_a_needed_policy_and_removes_an_unused_one(stage):
     (name,) = stage.api.objects[NETWORK_POLICIES]
     stage.api.remove(NETWORK_POLICIES, name)
     stage.api.create(NETWORK_POLICIES, {"metadata": {"name": "unused", "labels": {labels.SHARED: "true"}}})
-    sweep(stage)
+    stage.sweep()
     assert list(stage.api.objects[NETWORK_POLICIES]) == [name]
     assert len(stage.api.objects[CONFIG_MAPS]) == 2
 
@@ -36,7 +30,7 @@ def test_a_policy_that_was_swept_away_returns_with_the_profile_that_needs_it(sta
     (policy,) = stage.api.objects[NETWORK_POLICIES]
     stage.api.patch(PROFILES, "default", {"spec": {"baseURL": "http://other.llm"}})
     stage.go()
-    sweep(stage)
+    stage.sweep()
     assert not stage.api.objects[NETWORK_POLICIES]
 
     stage.api.patch(PROFILES, "default", {"spec": {"baseURL": None}})
@@ -58,8 +52,8 @@ def test_a_service_that_appears_later_is_opened_to_live_runs_and_outlasts_a_dns_
     stage.start()
     assert open_namespaces(stage) == []
     stage.world.services.add("litellm.llm")
-    sweep(stage)
+    stage.sweep()
     stage.world.services.clear()
     stage.operator.restart()
-    sweep(stage)
+    stage.sweep()
     assert open_namespaces(stage) == ["llm"]

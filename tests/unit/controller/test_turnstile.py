@@ -10,9 +10,8 @@ from tests.unit.client.fake_api import eventually
 @pytest.fixture
 async def line(monkeypatch):
     """Five who want to pass two at a time, and those who have."""
-    monkeypatch.setattr(turnstile, "AT_ONCE", 2)
     monkeypatch.setattr(turnstile, "LONGEST_TURN_SECONDS", 3600)
-    gate, passed = Turnstile(), []
+    gate, passed = Turnstile(2), []
 
     async def enter(key):
         await gate.enter(key)

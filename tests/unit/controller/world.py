@@ -199,10 +199,11 @@ class World:
         if sandbox := self.sandboxes.pop(pod["metadata"]["uid"], None):
             end = {"terminated": {"reason": how, "message": sandbox.runner.model_dump_json()}}
             states = [{"name": "agent", "state": end}]
-            if how == "Completed" and sandbox.proxy.readings:
+            if how == "Completed" and (proxy := sandbox.proxy).run_uid:
                 sandbox.close_meter()
-                last_word = {"terminated": {"message": sandbox.proxy.readings[-1].model_dump_json()}}
-                states.append({"name": "proxy", "state": last_word})
+                word = sandbox.proxy.readings[-1].model_dump() if proxy.readings else {}
+                message = json.dumps(word | {"run_uid": proxy.run_uid, "tokens": proxy.tokens})
+                states.append({"name": "proxy", "state": {"terminated": {"message": message}}})
             status |= {"phase": "Failed", "containerStatuses": states}
             self.api.patch(PODS, pod["metadata"]["name"], {"status": status})
 

@@ -3,6 +3,7 @@
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
 
 import pytest
 
@@ -30,7 +31,7 @@ def ask(proxy, model="claude-sonnet-5-6"):
 def test_each_kind_of_token_has_its_price(proxy, far):
     proxy.control.handle(Grant("run", 1, 5))
     ask(proxy, "team/small")
-    assert proxy.control.last_reading().spent == {"haiku": TokenUsage(1, 1, 94, 2, 3, cost_usd=321)}
+    assert proxy.control.last_word()["spent"] == {"haiku": asdict(TokenUsage(1, 1, 94, 2, 3, cost_usd=321))}
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,9 @@
 """Reconciles one profile's ledger: reads the meters, stores what follows, and then sends the grants."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-
-from pydantic import ValidationError
 
 from subagent import audit
 from subagent.api.budget import MAX_ENTRIES, Budget, BudgetStatus, LedgerSpec, total
@@ -50,6 +49,16 @@ class LedgerReconciler:
         self._wake_profile = wake_profile
         self._clock = clock
         self._accounts: dict[tuple[str, str], _Account] = {}
+        self._metered: dict[tuple[str, str], set[str]] = defaultdict(
+            set
+        )  # pods' UIDs, so none walks all pods
+
+    def observe(self, pod: Pod) -> list[str]:
+        """Call for each change of a pod or its reports. Returns the profiles that it is charged to."""
+        profiles = [reading.profile for reading in self._readings(pod)]
+        for profile in profiles:
+            self._metered[pod.namespace, profile].add(pod.uid)
+        return profiles
 
     def status(self, profile: Profile) -> BudgetStatus | None:
         account = self._accounts.get((profile.namespace, profile.name))
@@ -113,13 +122,18 @@ class LedgerReconciler:
         return granting.Balance(ledger.profile, budget, books.entries(ledger), today)
 
     def _meters(self, namespace: str, ledger: LedgerSpec) -> Iterator[tuple[TabKey, Meter]]:
-        pods = self._store.pods
-        gone = (pods.last_seen(tab.pod_uid) for tab in ledger.tabs)
-        for pod in (*pods.within(namespace), *filter(None, gone)):
-            sandbox = self._streams.sandbox(pod.uid)
-            for reading in (*(sandbox.proxy.readings if sandbox.proxy else ()), *_last_reading(pod)):
+        pods, metered = self._store.pods, self._metered[namespace, ledger.profile]
+        metered -= {uid for uid in metered if not pods.by_uid(uid)}
+        uids = sorted(metered.union(tab.pod_uid for tab in ledger.tabs))
+        for pod in filter(None, (pods.by_uid(uid) or pods.last_seen(uid) for uid in uids)):
+            is_connected = self._streams.sandbox(pod.uid).proxy_connected
+            for reading in self._readings(pod):
                 if reading.profile == ledger.profile:
-                    yield (pod.uid, reading.run_uid), Meter(pod, reading, sandbox.proxy_connected)
+                    yield (pod.uid, reading.run_uid), Meter(pod, reading, is_connected)
+
+    def _readings(self, pod: Pod) -> list[Reading]:
+        proxy, last = self._streams.sandbox(pod.uid).proxy, pod.last_word(PROXY_CONTAINER, Reading)
+        return [*(proxy.readings if proxy else ()), *([last] if last else ())]
 
     async def _lost(self, namespace: str, ledger: LedgerSpec) -> set[TabKey]:
         lost = set()
@@ -162,12 +176,3 @@ def _record_closed_tabs(
         audit.record(
             "spend", audit.Actor("cluster"), None, **about, turns=spend.turns, cost_usd=spend.cost_usd
         )
-
-
-def _last_reading(pod: Pod) -> list[Reading]:
-    """A proxy that is told to exit leaves it in its termination message."""
-    end = pod.state_of(PROXY_CONTAINER).terminated
-    try:
-        return [Reading.model_validate_json(end.message)] if end else []
-    except ValidationError:
-        return []

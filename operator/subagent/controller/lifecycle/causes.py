@@ -2,8 +2,6 @@
 
 from datetime import datetime
 
-from pydantic import ValidationError
-
 from subagent.api.run import Run
 from subagent.api.status import MAX_MOVES, Reason
 from subagent.controller.lifecycle.decision import (
@@ -148,12 +146,7 @@ def why_proxy_died(pod: Pod) -> Explanation | None:
 
 def termination_report(pod: Pod) -> RunnerStatus | None:
     """The report that the runner keeps in its termination log."""
-    end = pod.state_of(AGENT_CONTAINER).terminated
-    try:
-        # The kubelet may put the runtime's own message in front.
-        return RunnerStatus.model_validate_json(end.message[end.message.find("{") :]) if end else None
-    except ValidationError:
-        return None
+    return pod.last_word(AGENT_CONTAINER, RunnerStatus)
 
 
 def last_report(situation: Situation) -> RunnerStatus | None:

@@ -26,6 +26,8 @@ def decide(situation: Situation, status: RunStatus, report: RunnerStatus | None)
     pod = situation.pod
     if not (report and report.outcome) and (due := _kubelets_reason_due(situation)):
         return Decision(wake_at=due)
+    if report and report.outcome == Reason.MODEL_ERROR and (due := _proxys_reason_due(situation)):
+        return Decision(wake_at=due)
     if report and delivering.is_due(situation, report):
         return _deliver(situation, status, report)
     if situation.pod_has_ended and (asking := _ask_archive(situation, status, report)):
@@ -72,6 +74,12 @@ def _kubelets_reason_due(situation: Situation) -> datetime | None:
             due = end.finished_at and end.finished_at + patience
             return due if due and not end.exit_code and situation.now < due else None
     return None
+
+
+def _proxys_reason_due(situation: Situation) -> datetime | None:
+    """Only the proxy can tell that the refusal was its own, and it may not have been heard for hours."""
+    called = situation.sandbox.proxy_called_at
+    return called + STOP_PATIENCE if called and situation.now < called + STOP_PATIENCE else None
 
 
 def best_report(situation: Situation) -> RunnerStatus | None:

@@ -126,7 +126,8 @@ def _tend_sandbox(situation: Situation, pod: Pod, expires: datetime) -> Decision
         # The runner does not obey, or cannot be reached.
         return _delete_at(situation, decision, pod, situation.patience_ends)
     if is_armed(situation) and not (sandbox.proxy_connected or pod.state_of(PROXY_CONTAINER).terminated):
-        return _delete_at(situation, decision, pod, _ended(situation) + SILENCE_PATIENCE)
+        silent_since = sandbox.proxy_called_at or _ended(situation)
+        return _delete_at(situation, decision, pod, silent_since + SILENCE_PATIENCE)
     if report and report.git_pending and sandbox.runner_connected:
         expires = max(expires, _ended(situation) + GIT_PATIENCE)
     return _once_unneeded(situation, decision, expires, DeletePod(pod))

@@ -8,6 +8,8 @@ from subagent.api.status import MAX_MOVES, ConditionType, Phase, Reason, RunStat
 from subagent.controller.lifecycle import archiving, causes, suspending
 from subagent.controller.lifecycle.decision import Decision, Explanation, Situation
 from subagent.controller.lifecycle.status import changed, enter, write
+from subagent.controller.report import ProxyStatus
+from subagent.wire.layout import PROXY_CONTAINER
 
 # Reasons of the DisruptionTarget condition: a drain, a preemption, a taint, and a node's shutdown.
 _DISRUPTIONS = (
@@ -60,8 +62,10 @@ def leave(situation: Situation, status: RunStatus) -> Decision | None:
 
 
 def _tokens_here(situation: Situation) -> int:
-    proxy = situation.sandbox.proxy
-    return proxy.tokens if proxy and proxy.run_uid == situation.run.uid else 0
+    """The proxy of a run that just works is not listened to, so it leaves the count as it exits."""
+    pod = situation.pod or situation.lost_pod
+    reports = (situation.sandbox.proxy, pod and pod.last_word(PROXY_CONTAINER, ProxyStatus))
+    return max((each.tokens for each in reports if each and each.run_uid == situation.run.uid), default=0)
 
 
 def _is_safe(situation: Situation) -> bool:

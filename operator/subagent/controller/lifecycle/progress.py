@@ -18,8 +18,13 @@ _PREPARING = {Reason.STARTING, Reason.SETTING_UP}
 _AT_WORK = {Reason.WORKING, Reason.WAITING_FOR_MODEL, Reason.NEEDS_INPUT, Reason.SUSPENDED}
 
 
-def write_interval(run: Run) -> timedelta:
-    return max(SHORTEST_WRITE_INTERVAL, timedelta(seconds=stored_size(run) / WRITE_BYTES_PER_SECOND))
+def write_interval(run: Run, now: datetime) -> timedelta:
+    return max(shortest_interval(run, now), timedelta(seconds=stored_size(run) / WRITE_BYTES_PER_SECOND))
+
+
+def shortest_interval(run: Run, now: datetime) -> timedelta:
+    """A follower is to see each action within the usual interval, though writes take longer under load."""
+    return SHORTEST_WRITE_INTERVAL / 2 if run.is_followed_at(now) else SHORTEST_WRITE_INTERVAL
 
 
 def activity_interval(run: Run, now: datetime) -> timedelta:

@@ -139,7 +139,7 @@ def _paced(situation: Situation, writing: Decision) -> Decision:
     if not (after := next((each.status for each in writing.effects if isinstance(each, WriteStatus)), None)):
         return writing
     if situation.last_write and not progress.is_urgent(run.status, after):
-        interval = progress.write_interval(run)
+        interval = progress.write_interval(run, now)
         if progress.is_only_activity(run.status, after):
             interval = max(interval, progress.activity_interval(run, now))
         if now < (allowed_at := situation.last_write + interval):
