@@ -1,13 +1,14 @@
 """Measures with thousands of live runs on simulated nodes, a tenth of them busy."""
 
 import asyncio
-import resource
+import contextlib
 import time
+from collections.abc import AsyncIterator
 from statistics import median, quantiles
 
 from hack import simulated
 from hack.bench import replicas
-from hack.bench.fleet import PROMPT, SETTLING_SECONDS, Fleet, simulated_fleet, start_runs
+from hack.bench.fleet import PROMPT, Fleet, answer_of, simulated_fleet, start_runs
 from hack.bench.lab import Lab
 from hack.bench.rows import Row, Sizes, bounded, compare
 from hack.bench.scale import PATIENT
@@ -17,21 +18,21 @@ from hack.scripted import Hold
 from hack.shell import say
 
 _REAL_AT_ONCE = 4
-# The API server has a socket on either side of each of a sandbox's two streams, and needs some for itself.
-_FILES_PER_RUN, _SPARE_FILES = 4, 2000
+_SETTLING_SECONDS = 10
+_OPERATOR_MEMORY = "3Gi"  # as the operations page advises for this size
 _ANSWERS = 100
+_ANSWERS_IN_FAILOVER = 10
+_LEADERLESS_SECONDS = 8  # by when a killed leader's Lease has not yet run out
 _FOLLOWED_ACTIONS = 10
 
 
 async def fleet(lab: Lab, sizes: Sizes) -> list[Row]:
     if not isinstance(cluster := local_cluster(), Embedded):
         return [Row("Live runs on simulated nodes", "not measured: they need the embedded cluster")]
-    files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    many = min(sizes.fleet, (files - _SPARE_FILES) // _FILES_PER_RUN)
-    few, answers = many // 10, min(_ANSWERS, many // 4)
+    many, few, answers = sizes.fleet, sizes.fleet // 10, min(_ANSWERS, sizes.fleet // 4)
     rows = await _against_real(lab, cluster, sizes.live)
-    async with simulated_fleet(lab, cluster, many + few + answers + sizes.samples + 2) as runs:
-        idle, alone = await runs.load(sizes.quiet_seconds), []
+    async with _memory_limit(lab, _OPERATOR_MEMORY), simulated_fleet(lab, cluster, many + few) as runs:
+        idle, alone = await runs.load(sizes.quiet_seconds / 4), []
         for _ in range(max(sizes.samples, 2)):
             await runs.grow_to(1, busy_share=0)
             alone += await runs.last_words(1)
@@ -44,24 +45,27 @@ async def fleet(lab: Lab, sizes: Sizes) -> list[Row]:
         await runs.grow_to(many)
         failover = await _failover(runs)
 
-    limit = f": all that the API server's limit of {files:,} open files allows" if many < sizes.fleet else ""
-    costs = [1000 * (load.cores - idle.cores) / size for load, size in ((large, many), (small, few))]
-    memory = 1024 * (large.memory_mib - idle.memory_mib) / many
+    costs = [1000 * (load.leader.cores - idle.leader.cores) / n for load, n in ((large, many), (small, few))]
+    memory = 1024 * (large.leader.memory_mib - idle.leader.memory_mib) / many
+    in_all = f"{large.leader.memory_mib:.0f} MiB in all, and the standby {large.standby.memory_mib:.0f} MiB"
+    ours = f"the leader **{large.leader.cores:.2f}** and the standby {large.standby.cores:.2f}"
     shares = ", ".join(f"{group} {cores:.2f}" for group, cores in large.machine.items() if cores >= 0.005)
-    slowest = {f"{many:,} live": [quantiles(crowded, n=100)[-1]], "a lone run's median": alone}
-    reached = Row(
-        "Live runs, a tenth of them busy (simulated)",
-        f"**{many:,}**{limit}",
-        f"{Sizes.fleet:,}",
-        many >= Sizes.fleet,
-    )
+    slowest = {
+        f"{many:,} live": [quantiles(crowded, n=100, method="inclusive")[-1]],
+        "a lone run's median": alone,
+    }
     detail = f"{costs[0]:.3f} against {costs[1]:.3f} millicores"
     return [
         *rows,
-        reached,
+        Row(
+            "Live runs, a tenth of them busy (simulated)",
+            f"**{many:,}**",
+            f"{Sizes.fleet:,}",
+            many >= Sizes.fleet,
+        ),
         bounded(f"Leader's CPU for each, against that with {few:,}", costs[0] / costs[1], 1.3, " x", detail),
-        Row("Cores in use meanwhile", f"the leader **{large.cores:.2f}**; in all, {shares}"),
-        bounded("Leader's memory for each", memory, 100, " KiB", f"{large.memory_mib:.0f} MiB in all"),
+        Row("Cores in use meanwhile", f"{ours}; in all, {shares}"),
+        bounded("Leader's memory for each", memory, 100, " KiB", in_all),
         compare(f"Last word to status, 99th percentile (median {median(crowded):.2f} s)", slowest, 5),
         bounded(
             "Status writes of a busy run",
@@ -75,17 +79,35 @@ async def fleet(lab: Lab, sizes: Sizes) -> list[Row]:
     ]
 
 
+@contextlib.asynccontextmanager
+async def _memory_limit(lab: Lab, limit: str) -> AsyncIterator[None]:
+    usual = (await replicas.container(lab.kube))["resources"]
+    await replicas.restart_with(lab.kube, resources=usual | {"limits": {"memory": limit}})
+    try:
+        yield
+    finally:
+        await replicas.restart_with(lab.kube, resources=usual)
+
+
 async def _failover(runs: Fleet) -> list[Row]:
+    """Nothing but their sandboxes tells the new leader which runs have answered."""
     kube = runs.lab.kube
+    await replicas.await_rest(kube, len(runs))
+    lost, leader = await replicas.terms_lost(kube), await replicas.leader(kube)
+    tasks = await asyncio.gather(*(runs.wind_up(_LEADERLESS_SECONDS) for _ in range(_ANSWERS_IN_FAILOVER)))
+    killed = time.time()
+    await replicas.kill(leader)
+    answered = max(seen for _, seen in await asyncio.gather(*map(answer_of, tasks)))
     await replicas.all_ready(kube)
-    lost, killed = await replicas.terms_lost(kube), time.time()
-    await replicas.kill(await replicas.leader(kube))
-    answered = max(seen for _, seen in await asyncio.gather(*(runs.answer() for _ in range(3))))
-    await runs.await_connections()
-    everywhere, further = time.time() - killed, await replicas.terms_lost(kube) - lost - 1
+    restored, further = time.time() - killed, await replicas.terms_lost(kube) - lost - 1
+    standby = await replicas.usage(kube, await replicas.standby(kube))
+    measure = f"Leader killed, until {len(tasks)} answers from the time without one are in status"
     return [
-        bounded("Leader killed, until runs that get a message have answered", answered - killed, 30, " s"),
-        bounded("The same, until every sandbox is connected again", everywhere, 30, " s"),
+        bounded(measure, answered - killed, 30, " s"),
+        Row(
+            "The same, until there is a standby with all its streams again",
+            f"{restored:.0f} s, and it takes {standby.memory_mib:.0f} MiB",
+        ),
         bounded("Times that the Lease was lost after the kill", further, 0),
     ]
 
@@ -97,7 +119,7 @@ async def _against_real(lab: Lab, cluster: Embedded, count: int) -> list[Row]:
         leader = await replicas.leader(lab.kube)
         before, began = await replicas.usage(lab.kube, leader), time.time()
         tasks = await start_runs(lab, {"profile": profile, **spec}, count, at_once)
-        await asyncio.sleep(SETTLING_SECONDS)
+        await asyncio.sleep(_SETTLING_SECONDS)
         after = await replicas.usage(lab.kube, leader)
         writes = sum(task.changes_since(began) - 1 for task in tasks)
         return 1000 * (after.cpu_seconds - before.cpu_seconds) / count, writes / count

@@ -153,11 +153,11 @@ def _in_pod(namespace: str, pod: str, script: str) -> str:
 
 @contextlib.asynccontextmanager
 async def _without_archive(lab: Lab) -> AsyncIterator[None]:
-    arguments = await replicas.arguments(lab.kube)
+    arguments = (await replicas.container(lab.kube))["args"]
     try:
         await replicas.restart_with(
-            lab.kube, [each for each in arguments if not each.startswith("--archive")]
+            lab.kube, args=[each for each in arguments if not each.startswith("--archive")]
         )
         yield
     finally:
-        await replicas.restart_with(lab.kube, arguments)
+        await replicas.restart_with(lab.kube, args=arguments)

@@ -7,11 +7,12 @@ import random
 import time
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from hack import simulated
 from hack.bench import cpu, replicas
 from hack.bench.contenders import is_final
-from hack.bench.lab import NAMESPACE, Lab, Tracked, until
+from hack.bench.lab import NAMESPACE, Lab, Tracked
 from hack.cluster.embedded import Embedded
 from hack.shell import Failure, say
 from subagent.api.run import Run
@@ -21,15 +22,20 @@ from subagent.kube.resources import RUNS
 
 PROMPT = "Fix the failing tests, and say what was wrong with each of them. " * 16  # 1 KB
 _STARTING_AT_ONCE = 16
-SETTLING_SECONDS = 10
+_THINKING_SECONDS = 3  # so that the answer does not queue behind the write of the message's delivery
+
+
+class Cost(NamedTuple):
+    memory_mib: float
+    cores: float
 
 
 @dataclass(frozen=True)
 class Load:
-    """The leader's, and the whole machine's, with some number of live runs."""
+    """With some number of live runs."""
 
-    memory_mib: float
-    cores: float
+    leader: Cost
+    standby: Cost
     machine: dict[str, float]
     writes_per_minute: float  # of a busy run
 
@@ -50,7 +56,7 @@ class Fleet:
         say(f"Growing to {size:,} live runs")
         busy = math.ceil(size * busy_share)
         for tasks, count, word in ((self.quiet, size - busy, ""), (self.busy, busy, simulated.BUSY)):
-            spec = {"prompt": word + PROMPT, "profile": self._profile}
+            spec = {"prompt": word + PROMPT, "profile": self._profile, "keepAliveSeconds": 0}
             tasks.extend(await start_runs(self.lab, spec, count - len(tasks), _STARTING_AT_ONCE))
 
     async def end_busy(self) -> None:
@@ -59,39 +65,35 @@ class Fleet:
             await self.client.delete(self.busy.pop().name)
 
     async def load(self, seconds: float) -> Load:
-        await asyncio.sleep(min(seconds, SETTLING_SECONDS))
-        leader, began, ticks = await replicas.leader(self.lab.kube), time.time(), cpu.ticks()
-        before = await replicas.usage(self.lab.kube, leader)
+        kube = self.lab.kube
+        await replicas.await_rest(kube, len(self))
+        pods = await replicas.leader(kube), await replicas.standby(kube)
+        began, ticks = time.time(), cpu.ticks()
+        before = [await replicas.usage(kube, pod) for pod in pods]
         await asyncio.sleep(seconds)
-        after, elapsed = await replicas.usage(self.lab.kube, leader), time.time() - began
+        after, elapsed = [await replicas.usage(kube, pod) for pod in pods], time.time() - began
         writes = sum(task.changes_since(began) for task in self.busy) / max(len(self.busy), 1)
         machine = {group: used / elapsed for group, used in cpu.seconds_each(cpu.ticks() - ticks, 1).items()}
-        cores = (after.cpu_seconds - before.cpu_seconds) / elapsed
-        return Load(after.memory_mib, cores, machine, 60 * writes / elapsed)
+        leader, standby = (
+            Cost(end.memory_mib, (end.cpu_seconds - start.cpu_seconds) / elapsed)
+            for start, end in zip(before, after, strict=True)
+        )
+        return Load(leader, standby, machine, 60 * writes / elapsed)
 
-    async def answer(self) -> tuple[float, float]:
-        """Ends a quiet run. Returns when its last word was said, and when that was in status."""
+    async def wind_up(self, seconds: int) -> Tracked:
+        """Returns a quiet run that has been told to answer after that long."""
         task = self.quiet.pop(random.randrange(len(self.quiet)))
-        await self.client.send(task.name, "Finish.")
-        seen, status = await task.first(is_final)
-        if status["reason"] != "Completed":
-            raise Failure(f"run {task.name} ended as {status['reason']}: {status.get('message')}")
-        return _said_at(status["summary"]), seen
+        await self.client.send(task.name, str(seconds))
+        await task.first(lambda status: status.get("messagesDelivered"))
+        return task
 
     async def last_words(self, count: int) -> list[float]:
         async def delay(turn: int) -> float:
             await asyncio.sleep(turn / 2)
-            said, seen = await self.answer()
+            said, seen = await answer_of(await self.wind_up(_THINKING_SECONDS))
             return seen - said
 
         return await asyncio.gather(*map(delay, range(count)))
-
-    async def await_connections(self) -> None:
-        async def is_connected() -> bool:
-            leader = await replicas.leader(self.lab.kube)
-            return (await replicas.usage(self.lab.kube, leader)).connections >= 2 * len(self)
-
-        await until("the leader to connect to every sandbox", is_connected, interval=2)
 
     async def follow(self, actions: int) -> list[float]:
         """How late a follower sees each of a busy run's actions."""
@@ -104,6 +106,14 @@ class Fleet:
                 if len(delays) >= actions:
                     break
         return list(delays.values())
+
+
+async def answer_of(task: Tracked) -> tuple[float, float]:
+    """When its last word was said, and when that was in status."""
+    seen, status = await task.first(is_final)
+    if status["reason"] != "Completed":
+        raise Failure(f"run {task.name} ended as {status['reason']}: {status.get('message')}")
+    return _said_at(status["summary"]), seen
 
 
 def _said_at(text: str) -> float:

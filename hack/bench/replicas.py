@@ -51,6 +51,20 @@ async def leader(kube: Kube) -> Json:
     return pods[0]
 
 
+async def standby(kube: Kube) -> Json:
+    holder = await _holder(kube)
+    return next(pod for pod in await _pods(kube) if not holder.startswith(pod["metadata"]["name"]))
+
+
+async def await_rest(kube: Kube, sandboxes: int) -> None:
+    """Until each replica has just one stream to each of these."""
+
+    async def is_at_rest() -> bool:
+        return {(await usage(kube, pod)).connections for pod in await _pods(kube)} == {sandboxes}
+
+    await until("one stream from each replica to each sandbox", is_at_rest, interval=2)
+
+
 async def usage(kube: Kube, pod: Json) -> Usage:
     path = f"{PODS.path(_NAMESPACE, pod['metadata']['name'])}:8080/proxy/metrics"
     values = {sample.name: sample.value for sample in await scrape(kube, path, "")}
@@ -94,15 +108,16 @@ async def stopped(kube: Kube) -> AsyncIterator[None]:
     await all_ready(kube)
 
 
-async def arguments(kube: Kube) -> list[str]:
-    [container] = (await kube.get(DEPLOYMENTS, _NAMESPACE, _NAME))["spec"]["template"]["spec"]["containers"]
-    return list(container["args"])
+async def container(kube: Kube) -> Json:
+    template = (await kube.get(DEPLOYMENTS, _NAMESPACE, _NAME))["spec"]["template"]
+    return dict(template["spec"]["containers"][0])
 
 
-async def restart_with(kube: Kube, arguments: list[str]) -> None:
+async def restart_with(kube: Kube, **fields: object) -> None:
+    """Replaces those fields of their container."""
     async with stopped(kube):
         template = (await kube.get(DEPLOYMENTS, _NAMESPACE, _NAME))["spec"]["template"]
-        template["spec"]["containers"][0]["args"] = arguments
+        template["spec"]["containers"][0] |= fields
         await kube.patch(DEPLOYMENTS, _NAMESPACE, _NAME, {"spec": {"template": template}})
 
 

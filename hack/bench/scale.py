@@ -98,7 +98,7 @@ async def _quiet(lab: Lab, sizes: Sizes) -> list[Row]:
     say(f"Watching them for {sizes.quiet_seconds} s")
     leader = await replicas.leader(lab.kube)
     async with meter.Meter.installed(lab.kube) as api:
-        await asyncio.sleep(5)  # for the last rate-limited status writes
+        await replicas.await_rest(lab.kube, sizes.live)
         requests_before, before = await api.read(), await replicas.usage(lab.kube, leader)
         began = time.monotonic()
         memory = [before.memory_mib]

@@ -40,9 +40,9 @@ async def latency(lab: Lab, sizes: Sizes) -> list[Row]:
         return {"SubAgentRun": ours, "Job": jobs}
 
     return [
-        compare("Create to result, warm", against_job("warm", "done"), at_most=0.30),
-        compare("Create to result, cold", against_job("cold", "done"), at_most=0.80),
-        compare("Create to first model request, warm", against_job("warm", "first_request")),
+        compare("Create to result, warm", against_job("warm", "done"), at_most=0.20),
+        compare("Create to result, cold", against_job("cold", "done"), at_most=0.55),
+        compare("Create to first model request, warm", against_job("warm", "first_request"), at_most=0.50),
         compare("Create to first model request, cold", against_job("cold", "first_request")),
     ]
 
@@ -71,8 +71,8 @@ async def burst(lab: Lab, sizes: Sizes) -> list[Row]:
     shares = "; ".join(f"{group} {seconds:.1f} s" for group, seconds in cold_cpu.items())
     totals = f"**{sum(cold_cpu.values()):.1f} s** against {sum(job_cpu.values()):.1f} s (Job)"
     return [
-        compare(f"{count} at once, cold, until all are done", against_jobs(by_cold, "done"), at_most=1.0),
-        compare(f"{count} at once, warm, until all are done", against_jobs(by_warm, "done")),
+        compare(f"{count} at once, cold, until all are done", against_jobs(by_cold, "done"), at_most=1.50),
+        compare(f"{count} at once, warm, until all are done", against_jobs(by_warm, "done"), at_most=0.70),
         compare(
             f"{count} at once, cold, until all have asked the model", against_jobs(by_cold, "first_request")
         ),

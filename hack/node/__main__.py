@@ -2,15 +2,13 @@
 
 import os
 import shutil
-import sys
 import time
 from pathlib import Path
 
 import click
 
-from hack import settings, simulated
 from hack.endpoint import Endpoint
-from hack.node import boot, daemons, images, relays
+from hack.node import boot, daemons, images, relays, simulation
 from hack.node.host import ENVIRONMENT, Node
 from hack.node.layout import ADMIN_KUBECONFIG, STATE
 
@@ -85,13 +83,7 @@ def enforce(switch: str | None, only_label: str | None) -> None:
 @click.argument("nodes", type=click.IntRange(0, 1000))
 def simulate(nodes: int) -> None:
     """Replace the simulated nodes with this many."""
-    node, name = Node.running(), "simulated"
-    node.kill(name)
-    node.run("kubectl", "delete", "--raw", f"/api/v1/nodes?labelSelector={simulated.NODE_LABEL}")
-    if nodes:
-        command = (sys.executable, "-Bm", "hack.simulated", str(nodes))
-        node.start(name, "env", f"--chdir={settings.ROOT}", *command)
-        node.wait_for("the simulated nodes", "kubectl", "get", "node", f"simulated-{nodes - 1}")
+    simulation.resize(Node.running(), nodes)
 
 
 @main.command()
@@ -101,7 +93,7 @@ def restart_api_server(outage_seconds: float) -> None:
     node, name = Node.running(), daemons.API_SERVER
     node.kill(name)
     time.sleep(outage_seconds)
-    node.start(name, name, *daemons.BASE_DAEMONS[name])
+    node.start(name, *daemons.command(name))
     boot.wait_for_api_server(node)
 
 

@@ -23,16 +23,16 @@ def boot(programs: Path) -> None:
     PROGRAMS.symlink_to(programs)
     node.run("sh", "-ec", "\n".join([*_mounts(node), *_network()]))
     _write_configuration(node)
-    for name, flags in daemons.BASE_DAEMONS.items():
-        node.start(name, name, *flags)
+    for name in daemons.BASE_DAEMONS:
+        node.start(name, *daemons.command(name))
     relays.publish_ports(node)
     wait_for_api_server(node)
     binding = ("--clusterrole=system:kubelet-api-admin", "--user=kube-apiserver-kubelet-client")
     node.run("kubectl", "create", "clusterrolebinding", "api-server-to-kubelet", *binding)
     node.wait_for("containerd", "ctr", "version")
     images.load_pause(node)
-    for name, flags in daemons.API_CLIENTS.items():
-        node.start(name, name, *flags)
+    for name in daemons.API_CLIENTS:
+        node.start(name, *daemons.command(name))
     node.start("volumes", "env", f"--chdir={settings.ROOT}", sys.executable, "-Bm", "hack.node.volumes")
     node.wait_for("the kubelet", "kubectl", "wait", "--for=condition=Ready", f"node/{settings.CLUSTER}")
     node.wait_for("the controller manager", "kubectl", "get", "serviceaccount", "default")

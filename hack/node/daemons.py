@@ -143,3 +143,9 @@ API_CLIENTS = {
     ],
     "coredns": [f"-conf={STATE}/Corefile"],
 }
+
+
+def command(name: str) -> list[str]:
+    # The API server otherwise spends a sixth of its time on garbage. The limit is for thousands of runs.
+    tuning = ["env", "GOGC=300", "GOMEMLIMIT=3500MiB"] if name == API_SERVER else []
+    return [*tuning, name, *(BASE_DAEMONS | API_CLIENTS)[name]]

@@ -8,7 +8,7 @@ from subagent.api.base import GROUP
 
 NODE_LABEL = f"{GROUP}/simulated"
 PODS_PER_NODE = 110
-KUBELET_PORT = 10260
+FIRST_KUBELET_PORT = 10260
 # What a profile needs for its sandboxes to land on these nodes.
 PLACEMENT = {"nodeSelector": {NODE_LABEL: "true"}, "tolerations": [{"key": NODE_LABEL, "operator": "Exists"}]}
 # An agent whose prompt begins with this acts every two seconds. Any other is quiet.

@@ -1,5 +1,6 @@
-"""`python -m hack.simulated NODES`, which `python -m hack.node simulate` runs inside the embedded node."""
+"""`python -m hack.simulated PORT NODE...`, which `python -m hack.node simulate` runs in the node."""
 
+import gc
 import socket
 import sys
 
@@ -10,10 +11,11 @@ from hack.simulated.kubelet import Kubelet
 from subagent.kube.client import Kube
 
 
-async def main(nodes: int) -> None:
+async def main(port: str, *nodes: str) -> None:
     if socket.gethostname() != settings.CLUSTER:
         sys.exit("Simulated nodes run only inside the embedded node: `python -m hack.node simulate NODES`.")
-    await Kubelet(await Kube.connect()).serve(nodes)
+    await Kubelet(await Kube.connect(), set(nodes)).serve(int(port))
 
 
-uvloop.run(main(int(sys.argv[1])))
+gc.set_threshold(50_000)  # a full collection would pass for a delay of the operator's
+uvloop.run(main(*sys.argv[1:]))

@@ -1,17 +1,19 @@
-"""One kubelet for all simulated nodes: it reports their pods as running, and serves exec for their relays."""
+"""A kubelet for many simulated nodes: it reports their pods as running, and serves exec for their relays."""
 
 import asyncio
 import contextlib
 import logging
 import ssl
 from collections import Counter
+from collections.abc import AsyncIterator
 from datetime import UTC, datetime
 
 from aiohttp import WSMsgType, web
 
 from hack.node.layout import NODE_IP, PKI
-from hack.simulated import KUBELET_PORT, NODE_LABEL, PODS_PER_NODE
+from hack.simulated import NODE_LABEL, PODS_PER_NODE
 from hack.simulated.sandbox import Sandbox
+from subagent.controller.relay import COMMAND, PARKED_COMMAND
 from subagent.kube import watch
 from subagent.kube.backoff import Backoff
 from subagent.kube.client import Json, Kube
@@ -20,7 +22,6 @@ from subagent.kube.resources import PODS, Resource
 from subagent.wire import commands
 
 NODES = Resource("v1", "nodes")
-_PREFIX = "simulated-"
 _STDIN, _STDOUT = b"\0", b"\1"
 _WRITERS = 16
 _MERGE = {"Content-Type": "application/merge-patch+json"}
@@ -30,16 +31,16 @@ def _now() -> str:
     return f"{datetime.now(UTC):%FT%TZ}"
 
 
-def _node(number: int) -> Json:
+def _node(name: str, port: int) -> Json:
     room = {"cpu": "1000", "memory": "4Ti", "ephemeral-storage": "4Ti", "pods": str(PODS_PER_NODE)}
     return {
-        "metadata": {"name": f"{_PREFIX}{number}", "labels": {NODE_LABEL: "true"}},
+        "metadata": {"name": name, "labels": {NODE_LABEL: "true"}},
         "spec": {"taints": [{"key": NODE_LABEL, "effect": "NoSchedule"}]},
         "status": {
             "capacity": room,
             "allocatable": room,
             "addresses": [{"type": "InternalIP", "address": NODE_IP}],
-            "daemonEndpoints": {"kubeletEndpoint": {"Port": KUBELET_PORT}},
+            "daemonEndpoints": {"kubeletEndpoint": {"Port": port}},
             # It sends no further heartbeat, which the local cluster lets pass for a day.
             "conditions": [{"type": "Ready", "status": "True", "lastHeartbeatTime": _now()}],
         },
@@ -62,14 +63,15 @@ def _running(pod: Json) -> Json:
 
 
 class Kubelet:
-    def __init__(self, kube: Kube) -> None:
+    def __init__(self, kube: Kube, nodes: set[str]) -> None:
         self._kube = kube
+        self._nodes = nodes
         self._sandboxes: dict[tuple[str, str], Sandbox] = {}
         self._sockets: dict[Sandbox, set[web.WebSocketResponse]] = {}
         self._agents = Counter[str]()
         self._due: asyncio.Queue[Json] = asyncio.Queue()
 
-    async def serve(self, nodes: int) -> None:
+    async def serve(self, port: int) -> None:
         app = web.Application()
         app.router.add_get("/exec/{namespace}/{pod}/{container}", self._exec)
         runner = web.AppRunner(app, access_log=None)
@@ -77,9 +79,9 @@ class Kubelet:
         tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=PKI / "ca.crt")
         tls.load_cert_chain(PKI / "apiserver.crt", PKI / "apiserver.key")  # the API server takes any
         tls.verify_mode = ssl.CERT_REQUIRED
-        await web.TCPSite(runner, NODE_IP, KUBELET_PORT, ssl_context=tls, backlog=1024).start()
-        for number in range(nodes):
-            await self._kube.create(NODES, None, _node(number))
+        await web.TCPSite(runner, NODE_IP, port, ssl_context=tls, backlog=1024).start()
+        for name in self._nodes:
+            await self._kube.create(NODES, None, _node(name, port))
         await asyncio.gather(self._follow(), *(self._write() for _ in range(_WRITERS)))
 
     async def _follow(self) -> None:
@@ -96,7 +98,7 @@ class Kubelet:
                 await asyncio.sleep(1)
 
     async def _observe(self, pod: Json, deleted: bool) -> None:
-        if not pod["spec"].get("nodeName", "").startswith(_PREFIX):
+        if pod["spec"].get("nodeName") not in self._nodes:
             return
         key = pod["metadata"]["namespace"], pod["metadata"]["name"]
         if deleted or "deletionTimestamp" in pod["metadata"]:
@@ -129,32 +131,45 @@ class Kubelet:
 
     async def _exec(self, request: web.Request) -> web.WebSocketResponse:
         namespace, pod, container = (request.match_info[part] for part in ("namespace", "pod", "container"))
-        sandbox = self._sandboxes.get((namespace, pod))
-        if not sandbox or request.query.getall("command")[-1] != "relay":
+        sandbox, command = self._sandboxes.get((namespace, pod)), tuple(request.query.getall("command"))
+        if not sandbox or command not in (COMMAND, PARKED_COMMAND):
             raise web.HTTPNotFound(text="A simulated pod runs nothing but its relays.")
-        socket, sockets = (
-            web.WebSocketResponse(protocols=["v4.channel.k8s.io"], timeout=1),
-            self._sockets[sandbox],
-        )
+        socket = web.WebSocketResponse(protocols=["v4.channel.k8s.io"], timeout=1)
+        sockets, lines = self._sockets[sandbox], _lines(socket)
         await socket.prepare(request)
-        due = sandbox.connect(container)
-
-        async def report() -> None:
-            with contextlib.suppress(ConnectionError):
-                while await due.wait():
-                    due.clear()
-                    await socket.send_bytes(_STDOUT + sandbox.report(container))
-
-        reporting, pending = asyncio.create_task(report()), b""
         sockets.add(socket)
         try:
-            async for frame in socket:
-                if frame.type is WSMsgType.BINARY and frame.data.startswith(_STDIN):
-                    *lines, pending = (pending + frame.data[1:]).split(b"\n")
-                    for line in lines:
-                        sandbox.obey(container, commands.decode(line))
+            if command == COMMAND or await anext(lines, None) is not None:
+                await _relay(sandbox, container, socket, lines)
         finally:
-            reporting.cancel()
             sockets.remove(socket)
-            sandbox.disconnect(due)
         return socket
+
+
+async def _lines(socket: web.WebSocketResponse) -> AsyncIterator[bytes]:
+    pending = b""
+    async for frame in socket:
+        if frame.type is WSMsgType.BINARY and frame.data.startswith(_STDIN):
+            *lines, pending = (pending + frame.data[1:]).split(b"\n")
+            for line in lines:
+                yield line
+
+
+async def _relay(
+    sandbox: Sandbox, container: str, socket: web.WebSocketResponse, lines: AsyncIterator[bytes]
+) -> None:
+    due = sandbox.connect(container)
+
+    async def report() -> None:
+        with contextlib.suppress(ConnectionError):
+            while await due.wait():
+                due.clear()
+                await socket.send_bytes(_STDOUT + sandbox.report(container))
+
+    reporting = asyncio.create_task(report())
+    try:
+        async for line in lines:
+            sandbox.obey(container, commands.decode(line))
+    finally:
+        reporting.cancel()
+        sandbox.disconnect(due)

@@ -1,5 +1,6 @@
 """A runner and a proxy that run nothing. The agent works until it gets a message, and answers a second later.
 
+A message that is a number makes it take that many seconds.
 Each action and the answer begin with the time at which they were reported, so that a reader can time them.
 """
 
@@ -56,7 +57,7 @@ class Sandbox:
                 report.deadline_seconds = command.deadline_seconds
             case commands.Messages() if not runner.outcome:
                 runner.messages_received = runner.messages_delivered = len(command.texts)
-                self._occupy(self._answer())
+                self._occupy(self._answer(command.texts[-1]))
             case commands.Stop() if container == PROXY_CONTAINER:
                 self._proxy.run_uid, self._proxy.armed = command.run_uid, False
             case commands.Stop() if not runner.outcome:
@@ -99,8 +100,8 @@ class Sandbox:
             self._changed(PROXY_CONTAINER)
             await asyncio.sleep(_ACTION_SECONDS)
 
-    async def _answer(self) -> None:
-        await asyncio.sleep(_THINKING_SECONDS)
+    async def _answer(self, message: str) -> None:
+        await asyncio.sleep(int(message) if message.isdecimal() else _THINKING_SECONDS)
         self._runner.summary = f"{time.time():.3f} Done by {self._agents[self._runner.run_uid]}."
         self._end(Reason.COMPLETED.value, "")
 
