@@ -21,8 +21,8 @@ _REAL_AT_ONCE = 4
 _SETTLING_SECONDS = 10
 _OPERATOR_MEMORY = "3Gi"  # as the operations page advises for this size
 _ANSWERS = 100
-_ANSWERS_IN_FAILOVER = 10
-_LEADERLESS_SECONDS = 8  # by when a killed leader's Lease has not yet run out
+_ANSWERS_IN_FAILOVER = 20
+_THINKING_SECONDS = 10  # long enough to kill the leader first, and less than its Lease lasts
 _FOLLOWED_ACTIONS = 10
 
 
@@ -32,10 +32,8 @@ async def fleet(lab: Lab, sizes: Sizes) -> list[Row]:
     many, few, answers = sizes.fleet, sizes.fleet // 10, min(_ANSWERS, sizes.fleet // 4)
     rows = await _against_real(lab, cluster, sizes.live)
     async with _memory_limit(lab, _OPERATOR_MEMORY), simulated_fleet(lab, cluster, many + few) as runs:
-        idle, alone = await runs.load(sizes.quiet_seconds / 4), []
-        for _ in range(max(sizes.samples, 2)):
-            await runs.grow_to(1, busy_share=0)
-            alone += await runs.last_words(1)
+        await runs.grow_to(sizes.samples, busy_share=0)
+        idle, alone = await runs.load(sizes.quiet_seconds / 4), await runs.last_words(sizes.samples)
         await runs.grow_to(few)
         small = await runs.load(sizes.quiet_seconds)
         await runs.end_busy()
@@ -51,7 +49,7 @@ async def fleet(lab: Lab, sizes: Sizes) -> list[Row]:
     ours = f"the leader **{large.leader.cores:.2f}** and the standby {large.standby.cores:.2f}"
     shares = ", ".join(f"{group} {cores:.2f}" for group, cores in large.machine.items() if cores >= 0.005)
     slowest = {
-        f"{many:,} live": [quantiles(crowded, n=100, method="inclusive")[-1]],
+        f"{many:,} live": [quantiles(crowded, n=100)[-1]],
         "a lone run's median": alone,
     }
     detail = f"{costs[0]:.3f} against {costs[1]:.3f} millicores"
@@ -94,19 +92,20 @@ async def _failover(runs: Fleet) -> list[Row]:
     kube = runs.lab.kube
     await replicas.await_rest(kube, len(runs))
     lost, leader = await replicas.terms_lost(kube), await replicas.leader(kube)
-    tasks = await asyncio.gather(*(runs.wind_up(_LEADERLESS_SECONDS) for _ in range(_ANSWERS_IN_FAILOVER)))
+    tasks = await asyncio.gather(*(runs.wind_up(_THINKING_SECONDS) for _ in range(_ANSWERS_IN_FAILOVER)))
     killed = time.time()
     await replicas.kill(leader)
-    answered = max(seen for _, seen in await asyncio.gather(*map(answer_of, tasks)))
+    answers = [seen for said, seen in await asyncio.gather(*map(answer_of, tasks)) if said > killed]
     await replicas.all_ready(kube)
+    await replicas.await_rest(kube, len(runs))
     restored, further = time.time() - killed, await replicas.terms_lost(kube) - lost - 1
     standby = await replicas.usage(kube, await replicas.standby(kube))
-    measure = f"Leader killed, until {len(tasks)} answers from the time without one are in status"
+    measure = f"Leader killed, until {len(answers)} answers that came afterwards are in status"
     return [
-        bounded(measure, answered - killed, 30, " s"),
+        bounded(measure, max(answers) - killed, 30, " s"),
         Row(
-            "The same, until there is a standby with all its streams again",
-            f"{restored:.0f} s, and it takes {standby.memory_mib:.0f} MiB",
+            "The same, until both replicas have one stream to each sandbox again",
+            f"{restored:.0f} s, and the new standby takes {standby.memory_mib:.0f} MiB",
         ),
         bounded("Times that the Lease was lost after the kill", further, 0),
     ]

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from hack.bench import replicas
-from hack.bench.fleet import simulated_fleet
+from hack.bench.fleet import answer_of, simulated_fleet
 from hack.bench.lab import Lab
 from hack.cluster.embedded import Embedded
 from subagent.api.labels import FOLLOWED_UNTIL
@@ -29,7 +29,7 @@ async def test_busy_runs_are_paced_can_be_followed_and_answer_to_a_new_leader(cl
         assert sum(FOLLOWED_UNTIL in run.metadata.annotations for run in runs) == 1
 
         await replicas.delete(lab.kube, await replicas.leader(lab.kube))
-        await asyncio.gather(*(fleet.answer() for _ in range(6)))
-        await fleet.await_connections()
+        await asyncio.gather(*[answer_of(await fleet.wind_up(1)) for _ in range(6)])
+        await replicas.all_ready(lab.kube)
         ours = {task.name for task in fleet.busy}
         assert {run.status.reason for run in await fleet.client.list() if run.name in ours} == {"Working"}

@@ -10,7 +10,7 @@ for process in /proc/[0-9]*; do
   case $command in *"sandbox.pyz relay ") echo "${process#/proc/} ${command%% *}";; esac
 done
 """
-COSTLY = Usage(input_tokens=10, output_tokens=5990)
+COSTLY = Usage(input_tokens=10, output_tokens=990_000)  # more than a request reserves
 
 
 def relays(run, container=AGENT_CONTAINER):
@@ -19,7 +19,6 @@ def relays(run, container=AGENT_CONTAINER):
 
 
 def await_rest(run):
-    eventually(lambda: "sh" in relays(run).values(), "the standby's stream")
     eventually(lambda: not relays(run, PROXY_CONTAINER), "the leader to hang up on the proxy")
 
 
@@ -33,6 +32,7 @@ def test_a_standby_hears_an_answer_through_the_stream_that_it_had_parked(
     request.addfinalizer(standby.kill)
     standby.start()
     await_rest(run)
+    eventually(lambda: "sh" in relays(run).values(), "the standby's stream")
     [parked] = (pid for pid, program in relays(run).items() if program == "sh")
 
     scratch.operator.kill()
@@ -54,4 +54,4 @@ def test_the_backstop_counts_what_a_proxy_saw_while_nobody_listened(agents, scri
     assert "maxTokens" in stopped.wait_for("Failed", "BudgetExceeded").message
     script.wait(lambda stats: stats.requests == 3)
     evicted.evict()
-    assert evicted.wait(lambda status: status.moves, "the move").former_tokens >= 6000
+    assert evicted.wait(lambda status: status.moves, "the move").former_tokens >= 990_000

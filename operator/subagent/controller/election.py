@@ -27,12 +27,13 @@ class Election:
         # A term begins with the check that is true only while it lasts, and ends with None.
         self._changes: asyncio.Queue[IsLeading | None] = asyncio.Queue()
         self._loop = asyncio.get_running_loop()
+        self._prepared: Future[None] = Future()
         self._resigned: Future[None] = Future()
 
-    async def serve(self, lead: Lead) -> None:
-        """Run `lead` in each term. When cancelled, it ends `lead` first and then releases the Lease."""
+    async def serve(self, prepare: Callable[[], Awaitable[None]], lead: Lead) -> None:
+        """After `prepare`, run `lead` in each term. When cancelled, end `lead` and then release the Lease."""
         campaign = asyncio.create_task(asyncio.to_thread(asyncio.run, self._campaign()))
-        terms = asyncio.create_task(self._serve_terms(lead))
+        terms = asyncio.create_task(self._serve_terms(prepare, lead))
         try:
             done, _ = await asyncio.wait([campaign, terms], return_when=asyncio.FIRST_COMPLETED)
             done.pop().result()  # neither ends but by an error
@@ -42,7 +43,9 @@ class Election:
             self._resigned.set_result(None)
             await asyncio.wait([campaign])
 
-    async def _serve_terms(self, lead: Lead) -> None:
+    async def _serve_terms(self, prepare: Callable[[], Awaitable[None]], lead: Lead) -> None:
+        await prepare()
+        self._prepared.set_result(None)
         while is_leading := await self._changes.get():
             async with asyncio.TaskGroup() as term:
                 work = term.create_task(lead(is_leading))
@@ -60,6 +63,8 @@ class Election:
             await lease.release()
 
     async def _hold(self, lease: Lease) -> None:
+        await lease.notice()
+        await asyncio.shield(asyncio.wrap_future(self._prepared))
         while True:
             await lease.acquire()
             is_over = threading.Event()

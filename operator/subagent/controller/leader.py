@@ -36,6 +36,7 @@ class Leader:
         self._store = store
         self._queue = WorkQueue(self._reconcile, lambda key: triggers.priority_of(key))
         self._streams = streams
+        self._is_caught_up = False
         self._effects = Effects(kube, store, is_leading, ClusterDns(), defaults)
         self._reconcilers: Reconcilers = Reconcilers(
             store, self._streams, self._effects, self._queue.add, _now, defaults
@@ -48,10 +49,15 @@ class Leader:
         namespaces: Sequence[str | None],
         sweep_seconds: float,
     ) -> None:
-        """The last leader's final writes may not have reached our watches, so starts wait for `catch_up`.
+        """The last leader's final writes may not have reached our watches, so work waits for `catch_up`.
 
-        Answers need not, because a write to a bound run is guarded by its resourceVersion.
+        That lists everything, which takes long with thousands. An answer goes ahead on a read of its run.
         """
+
+        async def prepare() -> None:
+            await catch_up()
+            self._is_caught_up = True
+
         metrics.QUEUE_DEPTH.set_function(lambda: len(self._queue))
         listener = Listener(self._reconcilers.triggers.on_report, self._on_activity)
         try:
@@ -59,15 +65,22 @@ class Leader:
                 log.info("Leading")
                 with self._reconcilers.following():
                     async with asyncio.TaskGroup() as group:
-                        group.create_task(self._queue.serve(catch_up))
+                        group.create_task(self._queue.serve(prepare))
                         group.create_task(self._effects.events.serve())
                         group.create_task(self._sweep(namespaces, sweep_seconds))
         finally:
             metrics.QUEUE_DEPTH.set_function(lambda: 0)
 
     async def _reconcile(self, key: Key) -> float | None:
+        if not self._is_caught_up and key.kind == Run.KIND and await self._was_behind(key):
+            return None  # the change has queued it again, perhaps at a priority that waits
         again = await self._reconcilers.reconcile(key)
         return max(0, (again - _now()).total_seconds()) if again else None
+
+    async def _was_behind(self, key: Key) -> bool:
+        known = self._store.runs.get(key.namespace, key.name)
+        await self._effects.recover_run(key.namespace, key.name)
+        return self._store.runs.get(key.namespace, key.name) is not known
 
     def _on_activity(self, pod_uid: str) -> None:
         """Most reports are these, and a reconcile for each would mostly find that it is too soon."""

@@ -73,15 +73,15 @@ async def run_operator(kube: Kube, options: Options) -> None:
             await resync.is_filled.wait()
             await streams.serve()
 
-        async def campaign() -> None:
-            """A replica that starts cold leaves a Lease time enough to pass to one that is prepared."""
-            await resync.is_filled.wait()
+        async def prepare() -> None:
+            """A replica that starts cold gives one that has its streams the time to take the Lease."""
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(Timing.duration):
                     await streams.is_prepared.wait()
-            await election.serve(lead)
+            await resync.is_filled.wait()
 
-        duties = [asyncio.create_task(duty) for duty in (resync.serve(), connect(), campaign())]
+        jobs = (resync.serve(), connect(), election.serve(prepare, lead))
+        duties = [asyncio.create_task(job) for job in jobs]
 
         async def resign() -> None:
             for duty in duties:

@@ -43,13 +43,15 @@ def of_leader(container: str, run: Run | None, profile: Profile | None, sandbox:
 
 
 def _of_proxy(run: Run, profile: Profile | None, sandbox: SandboxStatus) -> Need:
-    """It enforces its limits by itself, and the runner shows when the agent has met one."""
+    """It enforces its limits by itself, so it is left alone until the runner has news."""
     report, proxy = sandbox.report_on(run.uid), sandbox.proxy
-    if report and (report.outcome or report.model_wait):
+    if run.is_final:
+        return Need.NOW if proxy and proxy.armed else Need.IN_TURN
+    if report and report.outcome:
         return Need.NOW
-    if run.is_final or (profile and profile.spec.budget) or (proxy and proxy.readings):
+    if (report and report.model_wait) or (profile and profile.spec.budget) or (proxy and proxy.readings):
         return Need.IN_TURN
     if proxy and proxy.run_uid == run.uid:
         return Need.NONE
-    # Only its report tells of a deadline that has since been raised, or of a budget that has been removed.
-    return Need.ONE_REPORT if run.metadata.generation == run.status.observed_generation else Need.NOW
+    # Only its report tells of a deadline that has since been edited, or of a budget that has been removed.
+    return Need.IN_TURN if run.metadata.generation > 1 else Need.ONE_REPORT

@@ -82,14 +82,17 @@ class WorkQueue:
         """Only HIGH does not wait for `prepare`."""
         try:
             async with asyncio.TaskGroup() as group:
-                for priority in sorted(Priority, reverse=True):
-                    for _ in range(_WORKERS[priority]):
-                        group.create_task(self._work(priority))
-                    if priority is Priority.HIGH:
-                        await prepare()
+                self._staff(group, Priority.HIGH)
+                await prepare()
+                self._staff(group, Priority.NORMAL, Priority.ROUTINE, Priority.LOW)
         finally:
             for timer in self._timers.values():
                 timer.handle.cancel()
+
+    def _staff(self, group: asyncio.TaskGroup, *priorities: Priority) -> None:
+        for priority in priorities:
+            for _ in range(_WORKERS[priority]):
+                group.create_task(self._work(priority))
 
     async def _work(self, priority: Priority) -> None:
         while True:

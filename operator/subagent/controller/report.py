@@ -220,7 +220,7 @@ class SandboxStatus(Model):
     proxy: ProxyStatus | None = None
     runner_connected: bool = False
     proxy_connected: bool = False  # see `needs`: it is not while the run just works
-    proxy_called_at: datetime | None = None  # while an urgent attempt to hear it is under way
+    proxy_called_at: datetime | None = None  # since when it has been needed at once, and not heard
     since: datetime | None = None  # when `runner_connected` last changed, or the first attempt began
     error: str = ""  # why the last attempt to connect failed
     stop_wanted_at: datetime | None = None  # when we first tried to stop the runner's current run

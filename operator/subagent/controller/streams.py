@@ -32,10 +32,10 @@ log = logging.getLogger(__name__)
 
 # Needs also change as time passes, so all are reviewed this often.
 REVIEW_SECONDS = 10
-# An urgent need counts for this long, as another is likely to follow.
+# A need counts for this long after it has passed, as it is likely to return.
 LINGER_SECONDS = 30
 # How many may be connecting at once, for each need that can wait.
-AT_ONCE = {Need.PARKED: 16, Need.IN_TURN: 16, Need.ONE_REPORT: 1}
+AT_ONCE = {Need.PARKED: 16, Need.IN_TURN: 16, Need.ONE_REPORT: 2}
 
 _CONTAINERS = (AGENT_CONTAINER, PROXY_CONTAINER)
 _UNKNOWN = SandboxStatus()
@@ -71,6 +71,11 @@ class _Stream:
     def lingers(self) -> bool:
         return time.monotonic() < self.lingers_until
 
+    def want(self, need: Need) -> None:
+        if need >= self.need or not self.lingers:
+            self.need = need
+            self.lingers_until = time.monotonic() + LINGER_SECONDS if need >= Need.IN_TURN else 0
+
 
 class Streams:
     """A standby's, until `leading` makes them the leader's."""
@@ -83,7 +88,7 @@ class Streams:
         self._streams: dict[_Key, _Stream] = {}
         self._early: set[_Key] = set()  # not yet running, by the pod's status
         self._turnstiles = {need: Turnstile(at_once) for need, at_once in AT_ONCE.items()}
-        self.is_prepared = asyncio.Event()  # to take over, as far as the sandboxes can be reached
+        self.is_prepared = asyncio.Event()  # once each sandbox that was there at the start has been tried
         store.pods.listeners.append(self._on_pod)
         store.runs.listeners.append(self._on_run)
 
@@ -172,7 +177,7 @@ class Streams:
             self._hang_up(key)
         elif state.running is not None:
             self._early.discard(key)
-            self._keep(key, pod, need)
+            self._start_clocks(key, self._keep(key, pod, need))
         elif not stream and need is Need.NOW and self._is_worth_trying_early(pod):
             self._early.add(key)
             self._keep(key, pod, need)
@@ -182,22 +187,25 @@ class Streams:
         is_new = datetime.now(UTC) < pod.created + _EARLY_PERIOD
         return bool(pod.run_uid and pod.spec.node_name and is_new and len(self._early) < _MOST_EARLY)
 
-    def _keep(self, key: _Key, pod: Pod, need: Need) -> None:
+    def _keep(self, key: _Key, pod: Pod, need: Need) -> _Stream:
         if not (stream := self._streams.get(key)):
             stream = self._streams[key] = _Stream(pod.namespace, pod.name)
             stream.task = asyncio.create_task(self._stay(key, stream, pod.created + _EARLY_PERIOD))
-        if need is Need.NOW:
-            stream.lingers_until = time.monotonic() + LINGER_SECONDS
-        before, stream.need = stream.need, Need.NOW if stream.lingers else need
+        stream.want(need)
+        if stream.need >= Need.IN_TURN:
+            for slower, turnstile in self._turnstiles.items():
+                if stream.need is Need.NOW or slower is Need.ONE_REPORT:
+                    turnstile.hurry(key)
+        return stream
+
+    def _start_clocks(self, key: _Key, stream: _Stream) -> None:
+        """The lifecycle's patience with a silent container counts from these."""
         known, is_urgent = self.sandbox(key.pod_uid), stream.need is Need.NOW
-        if is_urgent:
-            for turnstile in self._turnstiles.values():
-                turnstile.hurry(key)
-        if key.container == PROXY_CONTAINER:
-            if is_urgent and before is not Need.NOW and not known.proxy_connected:
-                self._update(key.pod_uid, proxy_called_at=datetime.now(UTC))
-        elif (is_urgent or stream.open) and not known.since and key not in self._early:
-            self._update(key.pod_uid, since=datetime.now(UTC))
+        if key.container == AGENT_CONTAINER:
+            if (is_urgent or stream.open) and not known.since:
+                self._update(key.pod_uid, since=datetime.now(UTC))
+        elif is_urgent and not (known.proxy_connected or known.proxy_called_at):
+            self._update(key.pod_uid, proxy_called_at=datetime.now(UTC))
 
     def _hang_up(self, key: _Key) -> None:
         self._early.discard(key)
@@ -235,8 +243,7 @@ class Streams:
                 error = "the operator failed, as its log tells"
             log.debug("No stream to %s/%s: %s", stream.pod_name, key.container, error, extra=context)
             if self._listener:
-                is_proxy = key.container == PROXY_CONTAINER
-                self._update(key.pod_uid, error=error, **({"proxy_called_at": None} if is_proxy else {}))
+                self._update(key.pod_uid, error=error)
                 self._listener.on_change(key.pod_uid)
             await backoff.wait()
 

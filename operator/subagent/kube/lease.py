@@ -47,6 +47,11 @@ class Lease:
         """Ask before every effect: a frozen process wakes up with no notice that time has passed."""
         return time.monotonic() < self._held_until
 
+    async def notice(self) -> None:
+        """Starts the time after which a holder that has died can be replaced."""
+        with contextlib.suppress(KubeError):
+            await self._observe()
+
     async def acquire(self) -> None:
         while not await self._attempt():
             await self._wait_for_a_chance()

@@ -229,7 +229,7 @@ async def test_the_lease_is_renewed_while_the_main_loop_is_blocked_and_released_
             seen.put_nowait(holder())
 
     election = Election(connect, lambda kube: Lease(kube, NAMESPACE, "lock", "a", Timing(renew_every=0.01)))
-    serving = asyncio.create_task(election.serve(lead))
+    serving = asyncio.create_task(election.serve(nothing, lead))
     assert await seen.get() is True
     serving.cancel()
     await asyncio.wait([serving])

@@ -47,3 +47,11 @@ def test_an_answer_that_is_heard_late_disarms_it_and_keeps_the_sandbox(resting):
     assert resting.state() == ("Succeeded", "Completed")
     assert not resting.sandbox().proxy.armed
     assert resting.status().attach_command
+
+
+def test_it_is_closed_before_the_run_is_final(resting):
+    resting.sandbox().answer()
+    while not resting.status().phase.is_final:
+        resting.operator.listen()
+        resting.operator.work()
+    assert not resting.sandbox().proxy.armed

@@ -162,6 +162,7 @@ async def test_a_command_calls_a_resting_proxy_for_a_while(leader, monkeypatch):
 
     await leader.streams.send(pod, "proxy", STOP)
     await eventually(lambda: "run/proxy" in leader.open)
+    assert leader.open["run/proxy"] == [relay.COMMAND]
     monkeypatch.setattr(module, "LINGER_SECONDS", 0)
     await leader.streams.send(pod, "proxy", STOP)
 

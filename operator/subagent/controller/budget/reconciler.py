@@ -49,9 +49,8 @@ class LedgerReconciler:
         self._wake_profile = wake_profile
         self._clock = clock
         self._accounts: dict[tuple[str, str], _Account] = {}
-        self._metered: dict[tuple[str, str], set[str]] = defaultdict(
-            set
-        )  # pods' UIDs, so none walks all pods
+        # The UIDs of the pods that are charged to each, so that a grant does not walk all pods.
+        self._metered: dict[tuple[str, str], set[str]] = defaultdict(set)
 
     def observe(self, pod: Pod) -> list[str]:
         """Call for each change of a pod or its reports. Returns the profiles that it is charged to."""

@@ -26,7 +26,7 @@ def decide(situation: Situation, status: RunStatus, report: RunnerStatus | None)
     pod = situation.pod
     if not (report and report.outcome) and (due := _kubelets_reason_due(situation)):
         return Decision(wake_at=due)
-    if report and report.outcome == Reason.MODEL_ERROR and (due := _proxys_reason_due(situation)):
+    if report and report.outcome and (due := _proxy_due(situation)):
         return Decision(wake_at=due)
     if report and delivering.is_due(situation, report):
         return _deliver(situation, status, report)
@@ -76,10 +76,11 @@ def _kubelets_reason_due(situation: Situation) -> datetime | None:
     return None
 
 
-def _proxys_reason_due(situation: Situation) -> datetime | None:
-    """Only the proxy can tell that the refusal was its own, and it may not have been heard for hours."""
-    called = situation.sandbox.proxy_called_at
-    return called + STOP_PATIENCE if called and situation.now < called + STOP_PATIENCE else None
+def _proxy_due(situation: Situation) -> datetime | None:
+    """It may not have been heard for hours. It must be closed before the run is final, and can know why."""
+    called, pod = situation.sandbox.proxy_called_at, situation.pod
+    is_awaited = called and pod and pod.is_usable and situation.now < called + STOP_PATIENCE
+    return called + STOP_PATIENCE if called and is_awaited else None
 
 
 def best_report(situation: Situation) -> RunnerStatus | None:
