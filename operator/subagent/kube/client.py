@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator
 from typing import Any
 
-from subagent.kube.errors import NotFound
+from subagent.kube.errors import NotFound, Unreachable
 from subagent.kube.resources import Resource
 from subagent.kube.transport import Transport
 
@@ -113,5 +113,8 @@ class Kube(Transport):
 
     async def request(self, method: str, path: str, body: Any = None, **options: Any) -> Json:
         async with self.stream(method, path, body, **options) as response:
-            document: Json = await response.json(content_type=None)
+            try:
+                document: Json = await response.json(content_type=None)
+            except ValueError as error:
+                raise Unreachable(f"The answer from {self.settings.host} is not JSON: {error}") from error
             return document

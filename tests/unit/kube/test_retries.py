@@ -9,7 +9,7 @@ from aiohttp import web
 
 from subagent.kube import backoff, transport
 from subagent.kube.backoff import Backoff
-from subagent.kube.errors import ApiError
+from subagent.kube.errors import ApiError, Unreachable
 from subagent.kube.exec import execute
 from subagent.kube.resources import RUNS
 
@@ -83,3 +83,10 @@ def test_each_series_for_a_library_begins_with_the_first_pause():
     series = Backoff(1, 8)
     assert list(itertools.islice(series, 10))[-1] >= 4
     assert next(iter(series)) <= 1
+
+
+async def test_an_answer_that_is_not_json_is_an_error_that_callers_retry(server):
+    server.refuse = lambda _: web.Response(text='{"items": ["cut\n')
+    async with server.kube() as kube:
+        with pytest.raises(Unreachable, match="is not JSON"):
+            await kube.list_all(RUNS, "agents")
