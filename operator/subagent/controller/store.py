@@ -4,6 +4,7 @@ Both can be late, so an object is only ever replaced by a newer one, and a delet
 """
 
 import contextlib
+import functools
 import logging
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -11,6 +12,7 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import ValidationError
 
+from subagent.api.base import Model
 from subagent.api.profile import Profile
 from subagent.api.run import Run, read_run
 from subagent.api.status import ConditionType
@@ -64,6 +66,7 @@ class Table(Generic[Item]):
     def put(self, body: Json) -> None:
         if not self.is_behind(body["metadata"]) or not (item := self._parse(body)):
             return
+        _share_field_sets(item)
         old = self.get(item.namespace, item.name)
         if old and old.uid != item.uid:
             self.forget(old.uid)
@@ -161,6 +164,23 @@ class Store:
             self._finished_with_pods[run_uid] = run
         else:
             self._finished_with_pods.pop(run_uid, None)
+
+
+def _share_field_sets(model: Model) -> None:
+    """pydantic gives each model a set of its fields' names, which is half of a cached run's memory.
+
+    Few of those sets differ, and a frozen model never changes its own.
+    """
+    object.__setattr__(model, "__pydantic_fields_set__", _first_set_of(frozenset(model.model_fields_set)))
+    for value in vars(model).values():
+        for part in value if isinstance(value, list) else (value,):
+            if Model in type(part).__mro__:  # isinstance is slow with pydantic's metaclass
+                _share_field_sets(part)
+
+
+@functools.lru_cache(maxsize=1024)
+def _first_set_of(names: frozenset[str]) -> set[str]:
+    return set(names)
 
 
 def _unindex(index: dict[Any, dict[str, Any]], key: object, uid: str) -> None:

@@ -357,3 +357,14 @@ async def test_only_the_highest_priority_is_served_while_a_new_leader_catches_up
     caught_up.set()
     await eventually(lambda: len(done) == 4)
     serving.cancel()
+
+
+def test_cached_runs_share_their_sets_of_field_names_and_a_copy_leaves_those_alone():
+    world, store = World(), Store()
+    for name in ("one", "other"):
+        world.submit(name)
+        store.runs.put(world.api.get(RUNS, name))
+    one, other = (run.spec for run in store.runs)
+    assert one.model_fields_set is other.model_fields_set
+    assert "cancel" in one.model_copy(update={"cancel": True}).model_fields_set
+    assert "cancel" not in other.model_fields_set
