@@ -79,8 +79,10 @@ def _kubelets_reason_due(situation: Situation) -> datetime | None:
 def _proxy_due(situation: Situation) -> datetime | None:
     """It may not have been heard for hours. It must be closed before the run is final, and can know why."""
     called, pod = situation.sandbox.proxy_called_at, situation.pod
-    is_awaited = called and pod and pod.is_usable and situation.now < called + STOP_PATIENCE
-    return called + STOP_PATIENCE if called and is_awaited else None
+    if not (called and pod and pod.is_usable):
+        return None
+    due = called + STOP_PATIENCE
+    return due if situation.now < due else None
 
 
 def best_report(situation: Situation) -> RunnerStatus | None:
