@@ -23,33 +23,35 @@ def test_the_queue_is_first_in_first_out_within_one_second_and_across_a_restart(
         stage.answer(name)
 
 
+def crowd(stage, runs):
+    for number in range(runs):
+        stage.world.submit(f"run-{number}")
+    stage.go()
+    return stage
+
+
+def calls_for_news_of(table, stage, reconciles):
+    with cProfile.Profile() as profiler:
+        stage.operator.deliver(table)
+        assert stage.operator.work() == reconciles
+    return pstats.Stats(profiler).total_calls
+
+
 def test_the_work_for_a_profile_edit_grows_with_the_queue_and_no_faster(stage_with):
     def calls_for_an_edit(queued):
-        stage = stage_with(maxConcurrentRuns=0)
-        for number in range(queued):
-            stage.world.submit(f"run-{number}")
-        stage.go()
+        stage = crowd(stage_with(maxConcurrentRuns=0), queued)
         stage.api.patch(PROFILES, "default", {"spec": {"image": "other"}})
-        with cProfile.Profile() as profiler:
-            stage.operator.deliver(stage.operator.store.profiles)
-            assert stage.operator.work() == 1  # the profile, and none of its queue
-        return pstats.Stats(profiler).total_calls
+        return calls_for_news_of(stage.operator.store.profiles, stage, reconciles=1)  # none of its queue
 
     assert calls_for_an_edit(400) < 5 * calls_for_an_edit(100)
 
 
 def test_the_work_for_a_start_does_not_grow_with_the_working_runs(stage_with):
     def calls_for_a_start(working):
-        stage = stage_with(maxConcurrentRuns=1000)
-        for number in range(working):
-            stage.world.submit(f"run-{number}")
-        stage.go()
+        stage = crowd(stage_with(maxConcurrentRuns=1000), working)
         stage.operator.skip_events(stage.operator.store.runs)
         stage.world.submit("one-more")
-        with cProfile.Profile() as profiler:
-            stage.operator.deliver(stage.operator.store.runs)
-            assert stage.operator.work() == 2  # the run and its profile
-        return pstats.Stats(profiler).total_calls
+        return calls_for_news_of(stage.operator.store.runs, stage, reconciles=2)  # the run and its profile
 
     assert calls_for_a_start(40) <= calls_for_a_start(4)
 
