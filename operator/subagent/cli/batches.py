@@ -51,18 +51,25 @@ async def _see_through(client: Client, runs: dict[str, Run]) -> None:
     async def next_need(name: str) -> Run:
         return runs[name] if runs[name].is_final else await client.wait(name, until=noted)
 
-    waits = {asyncio.create_task(next_need(name)): name for name in runs}
+    def await_need(name: str) -> None:
+        task = asyncio.create_task(next_need(name))
+        task.add_done_callback(done.put_nowait)
+        waits[task] = name
+
+    waits: dict[asyncio.Task[Run], str] = {}
+    done: asyncio.Queue[asyncio.Task[Run]] = asyncio.Queue()  # asyncio.wait would walk all for each
+    for name in runs:
+        await_need(name)
     try:
         while waits:
-            await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
-            task = next(each for each in waits if each.done())
+            task = await done.get()
             name = waits.pop(task)
             try:
                 if (run := task.result()).is_final:
                     _tell_end(run)
                 elif later := await asking.ask(client, run):
                     runs[name] = later
-                    waits[asyncio.create_task(next_need(name))] = name
+                    await_need(name)
                 else:
                     return
             except RunNotFound as error:

@@ -21,6 +21,8 @@ from subagent.kube.resources import RUNS
 
 # An API server that is starting briefly denies all requests, so a wait survives this many denials in a row.
 _REFUSALS_TO_WAIT_OUT = 10
+# Every reader lists when the watch starts, and each request in flight holds a socket.
+LISTINGS_AT_ONCE = 16
 
 
 @dataclass(frozen=True)
@@ -150,6 +152,7 @@ class SharedWatch:
         self._inboxes: dict[str | None, set[_Inbox]] = {}
         self._state: watch.Started | watch.Interrupted | None = None
         self._task: asyncio.Task[None] | None = None
+        self._listings = asyncio.Semaphore(LISTINGS_AT_ONCE)
         self._closed = False
 
     async def changes(self, name: str | None) -> AsyncGenerator[Change]:
@@ -193,12 +196,17 @@ class SharedWatch:
             self._task.cancel()
         self._task = self._state = None
 
-    def _pages(self, name: str | None) -> AsyncIterator[Json]:
+    async def _pages(self, name: str | None) -> AsyncIterator[Json]:
         # In a field selector's value, a backslash, comma or equals sign must be escaped.
         escaped = re.sub(r"([\\,=])", r"\\\1", name or "")
-        return self._kube.pages(
-            RUNS, self._namespace, fields=f"metadata.name={escaped}" if name is not None else ""
-        )
+        fields = f"metadata.name={escaped}" if name is not None else ""
+        pages = self._kube.pages(RUNS, self._namespace, fields=fields)
+        while True:
+            async with self._listings:  # not while the reader has the page: it may be slow
+                page = await anext(pages, None)
+            if page is None:
+                return
+            yield page
 
     @contextlib.contextmanager
     def _inbox(self, name: str | None) -> Iterator[_Inbox]:

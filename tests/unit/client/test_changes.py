@@ -3,6 +3,7 @@ import asyncio
 import pytest
 
 from subagent.client import AccessDenied, Deleted, Disconnected, Synced, Updated
+from subagent.client.changes import LISTINGS_AT_ONCE
 from tests.unit.client.fake_api import eventually
 
 
@@ -30,6 +31,19 @@ async def test_waiters_share_one_watch_and_never_list_other_runs(api, client):
 
     assert [run.status.summary for run in await waiting] == names
     assert api.listed == len(names) + 1
+
+
+async def test_many_waiters_share_a_few_connections(api, client):
+    names, peers = [api.put(f"run-{number}")["metadata"]["name"] for number in range(300)], set()
+    api.refuse = lambda request: peers.add(request.transport.get_extra_info("peername"))
+
+    waiting = asyncio.gather(*(client.wait(name) for name in names))
+    await eventually(lambda: api.listed > len(names))
+    for name in names:
+        api.put(name, status={"phase": "Succeeded"})
+
+    assert len(await waiting) == 300
+    assert len(peers) <= LISTINGS_AT_ONCE + 1  # and the watch's
 
 
 async def test_the_feed_gives_what_exists_and_then_each_change(api, client):
