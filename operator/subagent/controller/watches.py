@@ -8,7 +8,6 @@ import asyncio
 import contextvars
 import itertools
 from collections.abc import Awaitable, Callable, Sequence
-from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import kopf
@@ -68,25 +67,11 @@ def _log_in(registry: kopf.OperatorRegistry, kube: Kube) -> None:
     attempts, backoff = itertools.count(), Backoff(longest=_LONGEST_RETRY_SECONDS)
 
     @kopf.on.login(registry=registry)
-    async def log_in(**_: Any) -> kopf.ConnectionInfo:
+    async def log_in(**_: Any) -> kopf.AiohttpSession:
         if next(attempts):
             await backoff.wait()
             await kube.reload_credentials()
-        settings = kube.settings
-        scheme, _space, token = (await kube.authorization() or "").strip().partition(" ")
-        return kopf.ConnectionInfo(
-            server=settings.host,
-            ca_path=settings.ssl_ca_cert,
-            insecure=not settings.verify_ssl,
-            certificate_path=settings.cert_file,
-            private_key_path=settings.key_file,
-            proxy_url=settings.proxy,
-            trust_env=True,
-            scheme=scheme or None,
-            token=token or None,
-            # Kopf exits if a 401 is followed by equal credentials, so each login must differ.
-            expiration=datetime.now(UTC) + timedelta(days=365),
-        )
+        return kopf.AiohttpSession(server=kube.settings.host, aiohttp_session=await kube.new_session())
 
 
 class _NoDiffs(kopf.DiffBaseStorage):

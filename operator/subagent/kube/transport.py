@@ -116,6 +116,24 @@ class Transport:
         with self._reaching():
             return await self._retrying(connect)
 
+    async def new_session(self) -> aiohttp.ClientSession:
+        """For a library that makes its own requests. It has the credentials of this moment."""
+        options = await self._options({})
+
+        async def name_server(
+            request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+        ) -> aiohttp.ClientResponse:
+            request.server_hostname = options["server_hostname"]  # a session has no such setting
+            return await send(request)
+
+        return aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, ssl=options["ssl"]),
+            headers=options["headers"],
+            proxy=options["proxy"],
+            trust_env=self._session.trust_env,
+            middlewares=[name_server],
+        )
+
     async def reload_credentials(self) -> None:
         """A kubeconfig's exec plugin hands out tokens that expire."""
         access = await self.cluster.load()

@@ -82,16 +82,18 @@ async def test_requests_whose_token_has_expired_share_one_login(server):
         assert await kube.authorization() == "Bearer 2"
 
 
-async def test_requests_and_execs_are_made_as_the_user_that_the_kubeconfig_names(server):
+async def test_requests_execs_and_watches_are_made_as_the_user_that_the_kubeconfig_names(server):
     user = {"as": "ann", "as-uid": "7", "as-groups": ["a", "b"], "as-user-extra": {"acme.com/team": ["x"]}}
     async with server.kube(user) as kube, execute(kube, "agents", "pod", "agent", ["true"]):
         await kube.get(RUNS, "agents", "run")
+        async with await kube.new_session() as kopfs:
+            await kopfs.get(server.url)
     expected = [("User", "ann"), ("Uid", "7"), ("Group", "a"), ("Group", "b"), ("Extra-acme.com%2Fteam", "x")]
-    for_exec, for_get = (
+    for_exec, for_get, for_watch = (
         [(name.removeprefix("Impersonate-"), value) for name, value in headers.items() if "Imperson" in name]
         for headers, _ in server.requests
     )
-    assert for_exec == for_get == expected
+    assert for_exec == for_get == for_watch == expected
 
 
 async def test_groups_without_a_user_are_an_error(server):
