@@ -81,8 +81,8 @@ def _download(package: Package, registry: str) -> bytes:
             content: bytes = response.read()
     except (OSError, ValueError) as error:
         raise RuntimeError(
-            f"The npm package {package.name} could not be fetched ({error}). Install npm, or set "
-            f"{REGISTRY_VARIABLE}. Or set {SKIP_VARIABLE}=1 to install without the dashboard's Terminal page."
+            f"The npm package {package.name} could not be fetched ({error}). Set {REGISTRY_VARIABLE} to a "
+            f"registry that has it, or {SKIP_VARIABLE}=1 to install without the dashboard's Terminal page."
         ) from error
     if f"sha512-{base64.b64encode(hashlib.sha512(content).digest()).decode()}" != package.integrity:
         raise RuntimeError(f"The npm package {package.name} does not have its pinned digest.")
@@ -97,14 +97,15 @@ def configured_registry() -> str:
     return subprocess.check_output(["npm", "config", "get", "registry"], text=True).strip()
 
 
-def main(*, is_optional: bool = False) -> None:
-    if not os.environ.get(SKIP_VARIABLE) and ((registry := configured_registry()) or not is_optional):
+def main() -> None:
+    """Only the dashboard's Terminal page needs the files, and it says how to get them."""
+    if not os.environ.get(SKIP_VARIABLE) and (registry := configured_registry()):
         fetch(PACKAGES, TARGET, registry)
 
 
 class Hook(BuildHookInterface):  # type: ignore[type-arg]
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
-        main(is_optional=version == "editable")  # the demo's dashboard comes from an image
+        main()
 
 
 if __name__ == "__main__":

@@ -4,6 +4,9 @@ import base64
 import hashlib
 import io
 import runpy
+import shutil
+import subprocess
+import sys
 import tarfile
 from pathlib import Path
 
@@ -46,3 +49,9 @@ def test_a_package_with_another_digest_is_refused(package, tmp_path):
 def test_a_registry_that_fails_names_the_cures(package, tmp_path):
     with pytest.raises(RuntimeError, match=r"NPM_CONFIG_REGISTRY.*SUBAGENT_WITHOUT_TERMINAL"):
         HOOK["fetch"]([package], tmp_path / "vendor", (tmp_path / "gone").as_uri())
+
+
+def test_without_npm_the_package_is_built_without_the_terminal(tmp_path):
+    hook = shutil.copy(HOOK["__file__"], tmp_path)  # it fetches into a folder beside itself
+    subprocess.run([sys.executable, hook], env={"PATH": str(tmp_path)}, check=True)
+    assert not (tmp_path / "subagent").exists()
