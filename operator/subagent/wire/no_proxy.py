@@ -9,10 +9,10 @@ from __future__ import annotations
 import ipaddress
 import re
 from collections.abc import Iterator, Mapping
-from pathlib import Path
+
+from subagent.wire import resolver
 
 EVERYTHING = "*"
-RESOLV_CONF = Path("/etc/resolv.conf")
 
 _HOST_AND_PORT = re.compile(r"(\[.*\]|[^:]*):([0-9]+)")
 
@@ -38,10 +38,5 @@ def _forms(entry: str) -> Iterator[str]:
     entry = entry[1:] if entry.startswith("*.") else entry
     yield entry
     name, colon, port = entry.partition(":")
-    if name.rpartition(".")[2] == "svc":
-        yield from (f"{name}.{domain}{colon}{port}" for domain in _cluster_domains())
-
-
-def _cluster_domains() -> list[str]:
-    """The kubelet begins a pod's search list with `NAMESPACE.svc.DOMAIN svc.DOMAIN`."""
-    return re.findall(r"^search \S+ svc\.(\S+)", RESOLV_CONF.read_text(), re.MULTILINE)
+    if name.rpartition(".")[2] == "svc" and (domain := resolver.cluster_domain()):
+        yield f"{name}.{domain}{colon}{port}"

@@ -1,13 +1,13 @@
 import pytest
 
 from subagent.runner.environment import for_agent
-from subagent.wire import no_proxy
+from subagent.wire import no_proxy, resolver
 
 
 @pytest.fixture(autouse=True)
 def in_a_pod(tmp_path, monkeypatch):
-    monkeypatch.setattr(no_proxy, "RESOLV_CONF", tmp_path / "resolv.conf")
-    no_proxy.RESOLV_CONF.write_text("options ndots:5\nsearch svc.svc.k8s.local svc.k8s.local k8s.local\n")
+    monkeypatch.setattr(resolver, "RESOLV_CONF", tmp_path / "resolv.conf")
+    resolver.RESOLV_CONF.write_text("options ndots:5\nsearch svc.svc.k8s.local svc.k8s.local k8s.local\n")
 
 
 @pytest.mark.parametrize(
