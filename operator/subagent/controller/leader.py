@@ -9,10 +9,11 @@ from subagent.api.run import Run
 from subagent.controller import metrics
 from subagent.controller.defaults import RunDefaults
 from subagent.controller.effects import Effects
+from subagent.controller.hearing import Listener
 from subagent.controller.queue import Key, WorkQueue
 from subagent.controller.reconcilers import Reconcilers
 from subagent.controller.store import Store
-from subagent.controller.streams import Listener, Streams
+from subagent.controller.streams import Streams
 from subagent.kube.client import Kube
 from subagent.kube.dns import ClusterDns
 from subagent.kube.errors import KubeError

@@ -13,9 +13,10 @@ import pytest
 from subagent.api.labels import RUN_UID
 from subagent.controller import relay, turnstile
 from subagent.controller import streams as module
+from subagent.controller.hearing import Listener
 from subagent.controller.needs import Need
 from subagent.controller.store import Store
-from subagent.controller.streams import Listener, Streams
+from subagent.controller.streams import Streams
 from subagent.kube import backoff
 from subagent.wire import commands
 from subagent.wire.reports import ProxyReport, RunnerReport, encode
