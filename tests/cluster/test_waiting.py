@@ -72,6 +72,19 @@ def test_a_quota_holds_a_run_until_a_finished_sandbox_gives_way(scratch, scripte
     assert first.pod() is None
 
 
+def test_a_limit_range_below_the_default_request_for_disk_names_the_setting(scratch):
+    limits = [{"type": "Container", "default": {"ephemeral-storage": "1Gi"}}]
+    scratch.create(manifest("LimitRange", "small", spec={"limits": limits}))
+
+    def run(request):
+        profile = scratch.profile(resources={"requests": {"ephemeral-storage": request}})
+        return scratch.run("Hello.", profile=profile)
+
+    message = run(None).wait_for("Failed", "InvalidSpec").message
+    assert "profile's resources differ, it requests 2Gi of ephemeral-storage" in message
+    run("0").succeeded()
+
+
 def test_a_warm_sandbox_gives_way_to_a_run_that_cannot_use_it(scratch):
     allow_one_pod(scratch)
     profile = scratch.profile(warmPool={"size": 1})

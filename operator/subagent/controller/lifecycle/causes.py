@@ -17,6 +17,7 @@ from subagent.controller.lifecycle.decision import (
 from subagent.controller.pod import Cause, Pod, Termination
 from subagent.controller.report import RunnerStatus
 from subagent.kube.errors import ApiError, Conflict, Forbidden, Invalid, NotFound, OverQuota
+from subagent.sandbox.pod import DEFAULT_STORAGE_REQUEST, STORAGE
 from subagent.wire.layout import AGENT_CONTAINER, PROXY_CONTAINER
 
 _PULL_FAILURES = {
@@ -58,6 +59,10 @@ def why_rejected(effect: Effect, error: ApiError, now: datetime) -> Rejection | 
     if isinstance(error, OverQuota):
         message = f"A ResourceQuota is in the way: {detail}. Free or raise it."
         return Rejection(Reason.QUOTA_EXCEEDED, message, now, error.resource == "pods", recovers=True)
+    if isinstance(effect, CreatePod) and STORAGE in str(error):
+        detail += (
+            f". Unless the profile's resources differ, it requests {DEFAULT_STORAGE_REQUEST} of {STORAGE}"
+        )
     if error.is_from_webhook or isinstance(error, Forbidden):
         message = f"Kubernetes refused the sandbox: {detail}. Remove the cause."
         return Rejection(Reason.ADMISSION_DENIED, message, now, recovers=True)
