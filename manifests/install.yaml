@@ -2665,7 +2665,7 @@ metadata:
   labels:
     app.kubernetes.io/name: subagent-operator
     app.kubernetes.io/instance: subagent
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     app.kubernetes.io/component: operator
 spec:
   podSelector:
@@ -2695,7 +2695,7 @@ metadata:
   labels:
     app.kubernetes.io/name: subagent-operator
     app.kubernetes.io/instance: subagent
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     app.kubernetes.io/component: operator
 spec:
   maxUnavailable: 1
@@ -2714,7 +2714,7 @@ metadata:
   labels:
     app.kubernetes.io/name: subagent-operator
     app.kubernetes.io/instance: subagent
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     app.kubernetes.io/component: archive
 ---
 apiVersion: v1
@@ -2725,7 +2725,7 @@ metadata:
   labels:
     app.kubernetes.io/name: subagent-operator
     app.kubernetes.io/instance: subagent
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     app.kubernetes.io/component: operator
 ---
 apiVersion: v1
@@ -2736,7 +2736,7 @@ metadata:
   labels:
     app.kubernetes.io/name: subagent-operator
     app.kubernetes.io/instance: subagent
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     app.kubernetes.io/component: archive
   annotations:
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
@@ -2756,7 +2756,7 @@ metadata:
   labels:
     app.kubernetes.io/name: subagent-operator
     app.kubernetes.io/instance: subagent
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     app.kubernetes.io/component: archive
 rules:
 - apiGroups:
@@ -2781,7 +2781,7 @@ metadata:
   labels:
     app.kubernetes.io/name: subagent-operator
     app.kubernetes.io/instance: subagent
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     app.kubernetes.io/component: archive-access
 rules:
 - apiGroups:
@@ -2802,7 +2802,7 @@ metadata:
   labels:
     app.kubernetes.io/name: subagent-operator
     app.kubernetes.io/instance: subagent
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     app.kubernetes.io/component: operator
 rules:
 - apiGroups:
@@ -2913,7 +2913,7 @@ metadata:
   labels:
     app.kubernetes.io/name: subagent-operator
     app.kubernetes.io/instance: subagent
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     app.kubernetes.io/component: leader-election
 rules:
 - apiGroups:
@@ -2941,7 +2941,7 @@ metadata:
   labels:
     app.kubernetes.io/name: subagent-operator
     app.kubernetes.io/instance: subagent
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     app.kubernetes.io/component: viewer
 rules:
 - apiGroups:
@@ -2978,7 +2978,7 @@ metadata:
   labels:
     app.kubernetes.io/name: subagent-operator
     app.kubernetes.io/instance: subagent
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     app.kubernetes.io/component: user
 rules:
 - apiGroups:
@@ -3031,7 +3031,7 @@ metadata:
   labels:
     app.kubernetes.io/name: subagent-operator
     app.kubernetes.io/instance: subagent
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     app.kubernetes.io/component: archive
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -3050,7 +3050,7 @@ metadata:
   labels:
     app.kubernetes.io/name: subagent-operator
     app.kubernetes.io/instance: subagent
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     app.kubernetes.io/component: archive-access
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -3078,7 +3078,7 @@ metadata:
   labels:
     app.kubernetes.io/name: subagent-operator
     app.kubernetes.io/instance: subagent
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     app.kubernetes.io/component: operator
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -3097,7 +3097,7 @@ metadata:
   labels:
     app.kubernetes.io/name: subagent-operator
     app.kubernetes.io/instance: subagent
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     app.kubernetes.io/component: leader-election
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -3116,7 +3116,7 @@ metadata:
   labels:
     app.kubernetes.io/name: subagent-operator
     app.kubernetes.io/instance: subagent
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     app.kubernetes.io/component: archive
 spec:
   type: ClusterIP
@@ -3137,7 +3137,7 @@ metadata:
   labels:
     app.kubernetes.io/name: subagent-operator
     app.kubernetes.io/instance: subagent
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     app.kubernetes.io/component: operator
 spec:
   type: ClusterIP
@@ -3158,7 +3158,7 @@ metadata:
   labels:
     app.kubernetes.io/name: subagent-operator
     app.kubernetes.io/instance: subagent
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     app.kubernetes.io/component: archive
 spec:
   replicas: 1
@@ -3209,7 +3209,7 @@ spec:
             app.kubernetes.io/component: archive
       containers:
       - name: archive
-        image: localhost/subagent-operator:0.1.0
+        image: localhost/subagent-operator:0.2.0
         imagePullPolicy: IfNotPresent
         args:
         - archive
@@ -3286,7 +3286,7 @@ metadata:
   labels:
     app.kubernetes.io/name: subagent-operator
     app.kubernetes.io/instance: subagent
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     app.kubernetes.io/component: operator
 spec:
   replicas: 2
@@ -3334,7 +3334,7 @@ spec:
             app.kubernetes.io/component: operator
       containers:
       - name: operator
-        image: localhost/subagent-operator:0.1.0
+        image: localhost/subagent-operator:0.2.0
         imagePullPolicy: IfNotPresent
         args:
         - operator
@@ -3342,7 +3342,7 @@ spec:
         - --port=8080
         - --namespace=agents
         - --archive=subagent-system/subagent-archive
-        - --squid-image=localhost/subagent-squid:0.1.0
+        - --squid-image=localhost/subagent-squid:0.2.0
         - --lease-namespace=subagent-system
         - --lease-name=subagent-operator
         - --log-format=json

@@ -2,8 +2,8 @@ apiVersion: v2
 name: subagent-operator
 description: Delegate long tasks to Claude Code in Kubernetes sandboxes
 type: application
-version: 0.1.0
-appVersion: 0.1.0
+version: 0.2.0
+appVersion: 0.2.0
 kubeVersion: ">=1.30.0-0"
 keywords: [agents, claude-code, mcp, operator, sandbox]
 annotations:

@@ -5,6 +5,6 @@ kind: SubAgentProfile
 metadata:
   name: default
 spec:
-  image: localhost/subagent-sandbox:0.1.0  # as `make push` printed it
+  image: localhost/subagent-sandbox:0.2.0  # as `make push` printed it
   credentialsSecretRef: {name: model}
   git: {push: Branch}  # an agent can push only its run's branch

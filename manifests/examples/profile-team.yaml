@@ -5,7 +5,7 @@ kind: SubAgentProfile
 metadata:
   name: team
 spec:
-  image: localhost/subagent-sandbox:0.1.0  # as `make push` printed it
+  image: localhost/subagent-sandbox:0.2.0  # as `make push` printed it
   baseURL: http://litellm.llm:4000
   credentialsSecretRef: {name: litellm}
   models: {sonnet: team-sonnet, opus: team-opus, haiku: team-haiku}

@@ -1,3 +1,3 @@
 """Delegate long tasks to Claude Code in Kubernetes sandboxes."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
