@@ -10,6 +10,7 @@ CLOUD = f"{SCRIPTED_POD_URL}/cloud"
 # So that neither SDK asks a metadata address.
 NO_METADATA = {"AWS_EC2_METADATA_DISABLED": "true", "METADATA_SERVER_DETECTION": "none"}
 IDENTITY = "/tmp/identity"
+LOGIN = {"script": f"echo made-up > {IDENTITY}"}  # the cloud's webhook would mount it
 PROVIDERS = {
     "bedrock": {
         "CLAUDE_CODE_USE_BEDROCK": "1",
@@ -45,11 +46,21 @@ def test_a_cloud_provider_serves_a_run_with_no_dialog(agents, scripted, provider
         env=variables(**PROVIDERS[provider], **NO_METADATA, **own),
         models=stated,
     )
-    setup = f"echo made-up > {IDENTITY}"  # the cloud's webhook would mount it
-    status = agents.run(script.marker, profile=profile, setup={"script": setup}).succeeded()
+    status = agents.run(script.marker, profile=profile, setup=LOGIN).succeeded()
 
     assert (status.summary.split()[0], status.usage.turns) == ("42", 2)
     assert {request.model for request in script.requests()} == {models["sonnet"]}
+
+
+@pytest.mark.parametrize("provider", PROVIDERS)
+@pytest.mark.parametrize("model", ["alias", "old id"])
+def test_a_cloud_provider_needs_no_pinned_alias(agents, scripted, provider, model):
+    script, old = scripted.script(Echo("user")), IDS[provider].format("sonnet", DATES["sonnet"])
+    env = variables(**PROVIDERS[provider], **NO_METADATA)
+    profile = agents.profile(credentialsMode="Env", credentialsSecretRef=None, env=env)
+    spec = {"model": old if model == "old id" else "sonnet", "setup": LOGIN}
+    agents.run(script.marker, profile=profile, **spec).succeeded()
+    assert (script.requests()[0].model == old) is (model == "old id")
 
 
 def test_a_subscription_token_goes_out_with_its_header_in_env_mode(agents, scripted):

@@ -225,3 +225,9 @@ def test_the_longest_release_name_gives_valid_distinct_names(render):
 def test_a_wrong_value_is_refused_by_name(render, values, named):
     with pytest.raises(Failure, match=f"(?s)Error: .*{named}"):
         render(**values)
+
+
+@pytest.mark.parametrize("component", ["operator", "archive", "gateway", "dashboard"])
+def test_each_server_listens_on_ipv6_too(render, component):
+    rendered = render(gateway={"enabled": True}, dashboard={"enabled": True})
+    assert "--host=::" in rendered.container(component)["args"]
