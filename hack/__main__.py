@@ -19,7 +19,7 @@ model_key_file = click.option("--model-key-file", envvar="MODEL_KEY_FILE", defau
 passed_on = click.argument("arguments", nargs=-1)
 
 # Cluster tests mostly wait, so it helps to have more workers than cores.
-TEST_WORKERS = min((os.cpu_count() or 1) + 1, 6)
+TEST_WORKERS = min((os.cpu_count() or 1) + 2, 6)
 
 
 def _python(*arguments: str, **variables: str) -> int:

@@ -21,11 +21,20 @@ def pytest_addoption(parser):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Disruptive tests come last. Under `--dist loadgroup`, one worker runs all of a file's other tests."""
-    items.sort(key=lambda item: bool(item.get_closest_marker("disruptive")))
+    """Under `--dist loadgroup`, one worker runs a whole file, and one all the disruptive tests."""
+    items.sort(key=_stage)
     for item in items:
         group = "disruptive" if item.get_closest_marker("disruptive") else item.path.stem
         item.add_marker(pytest.mark.xdist_group(group))
+
+
+def _stage(item):
+    """The unit tests need no cluster, so they fill the time in which a disruptive test has it alone."""
+    if "known_cluster" not in item.fixturenames:
+        return 3
+    if item.get_closest_marker("disruptive"):
+        return 2
+    return 0 if item.get_closest_marker("long") else 1
 
 
 @pytest.fixture

@@ -80,11 +80,12 @@ class Script:
 
     def wait(self, condition: Callable[[Stats], object], timeout: float = 180) -> Stats:
         """Wait until the condition holds, as in `script.wait(lambda stats: stats.waiting)`."""
-        deadline = time.monotonic() + timeout
+        deadline, pause = time.monotonic() + timeout, 0.1
         while not condition(stats := self.stats()):
             if time.monotonic() > deadline:
                 raise TimeoutError(f"After {timeout} s, script {self.id} stands at {stats}")
-            time.sleep(0.1)
+            time.sleep(pause)
+            pause = min(pause * 1.1, 0.5)  # each look costs the node two relays' processes
         return stats
 
 

@@ -9,6 +9,8 @@ import pytest
 from hack.scripted import FOREVER, Bash, Blocks, Echo, Fail, Say, Stall, Usage
 from tests.cluster.harness.sandbox import variables
 
+pytestmark = pytest.mark.long
+
 # Claude Code accepts no less than ten seconds for the second.
 IMPATIENT = variables(API_TIMEOUT_MS="3000", CLAUDE_BYTE_STREAM_IDLE_TIMEOUT_MS="10000")
 
