@@ -1,13 +1,16 @@
 """The host and port of a URL, for the relays that connect pods to a model."""
 
 import re
+import socket
 from dataclasses import dataclass
-from ipaddress import ip_address
+from ipaddress import ip_address, ip_network
 from urllib.parse import urlsplit
 
 from hack.shell import Failure
 
 DEFAULT_PORTS = {"http": 80, "https": 443}
+# The host, to a container in Docker's virtual machine. Only there does the name resolve, into this range.
+DOCKER_HOST, _DOCKER_HOST_RANGE = "host.docker.internal", "192.168.0.0/16"
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,16 @@ class Endpoint:
         if self.is_address:
             return ip_address(self.host).is_loopback or ip_address(self.host).is_unspecified
         return self.host == "localhost" or self.host.endswith(".localhost")
+
+    def private_ranges(self) -> list[str]:
+        """Its addresses that a sandbox's NetworkPolicy would close."""
+        if self.host == DOCKER_HOST:
+            return [_DOCKER_HOST_RANGE]
+        try:
+            found = {ip_network(each[4][0]) for each in socket.getaddrinfo(self.host, self.port)}
+        except socket.gaierror:
+            return []  # the run's status will say that the model cannot be reached
+        return sorted(str(each) for each in found if not each.is_global)
 
     @property
     def url_host(self) -> str:

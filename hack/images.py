@@ -17,6 +17,16 @@ from hack.endpoint import Endpoint
 from hack.shell import Failure, Word, as_root, attempt, run, say, succeeds
 
 FORWARDED_VARIABLES = ("PIP_INDEX_URL", "NPM_CONFIG_REGISTRY")
+# The oldest Claude Code that the runner accepts, with the checksums that the Dockerfile asks for.
+OLDEST_CLAUDE_CODE = {
+    "VERSION": "2.1.300",
+    "INTEGRITY_X64": (
+        "sha512-oW4/i4gBd0Y7vqKToK+RaO/fZm4oZWAA81CJ1s0afg+bP+OH9QJdOXKDDwQ9eizcV78a44mQAbce5WYsN18CAw=="
+    ),
+    "INTEGRITY_ARM64": (
+        "sha512-LGxXJ2ibRUHG4BVUPWG1S7OQ+H6ctf98Jd/d5XByy3/sm2fG6k7u0892Dc1bF+wJYwb0FvOqRKdOtNj+zUCTuA=="
+    ),
+}
 _OTHER_PLATFORMS = (
     "If that is about platforms: two at once need `docker buildx create --use`. On Linux, one that is not "
     "this machine's also needs QEMU, as from the package qemu-user-static."
@@ -29,6 +39,7 @@ class Image:
     inputs: tuple[str, ...] = ()
     suite: str = "bookworm"  # the Debian release that it starts from
     target: str = ""  # by default the Dockerfile's last stage
+    arguments: tuple[str, ...] = ()  # for the build, as NAME=VALUE
     source: Path = settings.ROOT  # the checkout that it is built from
 
     @property
@@ -45,7 +56,7 @@ class Image:
 
     @cached_property
     def tag(self) -> str:
-        digest = hashlib.sha256(self.suite.encode())
+        digest = hashlib.sha256(" ".join([self.suite, *self.arguments]).encode())
         for path in (self.dockerfile, *(self.source / each for each in self.inputs)):
             for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
                 if file.is_file() and "__pycache__" not in file.parts:
@@ -58,10 +69,17 @@ class Image:
         return f"{self.repository}:{self.tag}"
 
 
+def _claude_code_arguments(version: str) -> tuple[str, ...]:
+    if version not in ("", OLDEST_CLAUDE_CODE["VERSION"]):
+        raise SystemExit(f"CLAUDE_CODE must be {OLDEST_CLAUDE_CODE['VERSION']} or left out, not {version!r}")
+    return tuple(f"CLAUDE_CODE_{name}={value}" for name, value in OLDEST_CLAUDE_CODE.items() if version)
+
+
 # Debian 12's Node.js 18 is too old for many projects.
-SANDBOX = Image("sandbox", ("images/sandbox/download",), suite="trixie")
+_SANDBOX = Image("sandbox", ("images/sandbox/download",), suite="trixie")
+SANDBOX = replace(_SANDBOX, arguments=_claude_code_arguments(settings.OLDER_CLAUDE_CODE))
 SLIM_SANDBOX = replace(SANDBOX, target="slim")
-OTHER_AGENTS = {name: replace(SANDBOX, target=name) for name in ("codex", "opencode")}
+OTHER_AGENTS = {name: replace(_SANDBOX, target=name) for name in ("codex", "opencode")}
 SQUID = Image("squid", suite="trixie")
 OPERATOR = Image(
     "operator",
@@ -82,7 +100,7 @@ def _build_arguments(image: Image, base: str, tag: str = "") -> list[Word]:
         image.dockerfile,
         "--tag",
         tag or image.reference,
-        f"--build-arg=BASE={base}",
+        *(f"--build-arg={each}" for each in (f"BASE={base}", *image.arguments)),
     ]
     if image.target:
         arguments += ["--target", image.target]
@@ -104,6 +122,8 @@ class Builder(Protocol):
 class Docker:
     @staticmethod
     def check() -> None:
+        if not tools.find("docker"):
+            raise Failure("Docker is not installed. Install it, or on Debian use BUILDER=buildah as root.")
         engine = attempt("docker", "info")
         if engine.returncode:
             raise Failure(

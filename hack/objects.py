@@ -62,9 +62,15 @@ def profile_spec(base_url: str) -> Object:
 
 def _local_egress(base_url: str) -> list[Object]:
     """The demo's repository is on the scripted servers, and a local model has some private address."""
+    if base_url == SCRIPTED_POD_URL:
+        return []
     servers = {"to": [{"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": SCRIPTED}}}]}
-    model = {"ports": [{"protocol": "TCP", "port": Endpoint.of(base_url).port}]}
-    return [] if base_url == SCRIPTED_POD_URL else [servers, model]
+    model = Endpoint.of(base_url)
+    ports = [{"protocol": "TCP", "port": model.port}]
+    return [
+        servers,
+        *({"to": [{"ipBlock": {"cidr": each}}], "ports": ports} for each in model.private_ranges()),
+    ]
 
 
 def agent_profile(agent: str, base_url: str, model: str) -> Object:

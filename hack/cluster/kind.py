@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from hack import settings, tools
-from hack.endpoint import Endpoint
+from hack.endpoint import DOCKER_HOST, Endpoint
 from hack.images import SANDBOX, Docker, Image
 from hack.shell import Failure, Word, attempt, run, succeeds, wait_until
 
@@ -91,7 +91,7 @@ class Kind:
         if not model.is_loopback:
             return model.host
         if sys.platform != "linux":
-            return "host.docker.internal"
+            return DOCKER_HOST
         return _relay_to_loopback(model)
 
     def enforcing(self, only_label: str | None = None) -> AbstractContextManager[None]:

@@ -1,14 +1,16 @@
 """Machines unlike this one, played by programs that only note how they were called."""
 
 import platform
+import socket
 import sys
 
 import pytest
 
-from hack import objects, publish, settings, tools
+from hack import images, objects, publish, settings, tools
 from hack.cluster.embedded import Embedded
 from hack.cluster.kind import Kind
 from hack.shell import Failure, run
+from subagent.runner.agents.claude.cli import MINIMUM_VERSION
 
 
 @pytest.fixture
@@ -74,9 +76,28 @@ def test_images_are_pushed_for_the_nodes_platforms_and_not_the_laptops(machine):
     assert printed.count("-amd64-arm64") == 4
 
 
-def test_a_local_model_and_the_demos_repository_pass_the_network_policy():
-    servers, model = objects.profile_spec("http://host.docker.internal:4000")["network"]["egress"]
-    assert (objects.SCRIPTED in str(servers), model["ports"][0]["port"]) == (True, 4000)
+@pytest.mark.parametrize(
+    ("url", "address", "opened"),
+    [
+        ("http://host.docker.internal:4000", None, [("192.168.0.0/16", 4000)]),
+        ("https://llm.corp.example", "10.1.2.3", [("10.1.2.3/32", 443)]),
+        ("https://llm.example.com", "93.184.216.34", []),
+    ],
+)
+def test_the_network_policy_opens_the_demos_repository_and_a_private_model(monkeypatch, url, address, opened):
+    monkeypatch.setattr(socket, "getaddrinfo", lambda _, port: [(0, 0, 0, "", (address, port))])
+    servers, *model = objects.profile_spec(url)["network"]["egress"]
+    assert objects.SCRIPTED in str(servers)
+    assert [(rule["to"][0]["ipBlock"]["cidr"], rule["ports"][0]["port"]) for rule in model] == opened
+
+
+def test_pushing_with_a_docker_that_is_missing_says_so(machine):
+    with pytest.raises(Failure, match="Docker is not installed"):
+        publish.push("registry.example.com", builder_name="docker")
+
+
+def test_the_oldest_claude_code_that_is_accepted_is_the_one_that_can_be_tested():
+    assert images.OLDEST_CLAUDE_CODE["VERSION"] == ".".join(map(str, MINIMUM_VERSION))
 
 
 def test_the_release_workflow_is_valid():
