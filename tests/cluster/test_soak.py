@@ -22,6 +22,7 @@ from tests.cluster.soak.runs import PATIENCE_SECONDS, SIMULATED_AT_ONCE, Runs
 from tests.direct import direct_opener
 
 PLANTED = "planted"
+COLLECTED_A_SECOND = 10  # Kubernetes' garbage collector is rate-limited to about 13 objects
 
 
 @pytest.fixture
@@ -78,4 +79,6 @@ async def test_nothing_is_lost_doubled_or_leaked_and_planted_faults_are_counted(
         return True
 
     space.kubectl("delete", "subagentruns", "--all", "--wait=false")
-    eventually(only_the_planted_object_is_left, timeout=PATIENCE_SECONDS)
+    eventually(
+        only_the_planted_object_is_left, timeout=PATIENCE_SECONDS + len(simulated_jobs) / COLLECTED_A_SECOND
+    )
