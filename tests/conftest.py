@@ -17,6 +17,9 @@ def pytest_addoption(parser):
     parser.addoption("--soak-seed", type=int, default=1, help="decides the soak's faults")
     parser.addoption("--soak-real", type=int, default=8, help="the soak's real runs: 4 to 2,000")
     parser.addoption("--soak-simulated", type=int, default=40, help="the soak's simulated runs")
+    parser.addoption(
+        "--soak-crowded", action="store_true", help="start all simulated runs before the first real one"
+    )
 
 
 @pytest.hookimpl(tryfirst=True)

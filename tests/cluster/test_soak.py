@@ -31,8 +31,9 @@ def soaked(release, cluster, request):
     if not isinstance(cluster, Embedded):
         pytest.skip("simulated nodes need the embedded cluster")
     space = release.install(operator={"replicas": 2}, archive={"sweepSeconds": 5})
-    live = min(request.config.getoption("--soak-simulated"), SIMULATED_AT_ONCE)
-    with cluster.simulating(math.ceil(2 * live / simulated.PODS_PER_NODE)):
+    total, is_crowded = map(request.config.getoption, ("--soak-simulated", "--soak-crowded"))
+    pods = total if is_crowded else 2 * min(total, SIMULATED_AT_ONCE)
+    with cluster.simulating(math.ceil(pods / simulated.PODS_PER_NODE)):
         yield release
         space.kubectl("delete", "subagentruns,pods", "--all", "--wait=false")
 
@@ -62,6 +63,8 @@ async def test_nothing_is_lost_doubled_or_leaked_and_planted_faults_are_counted(
     space = soaked.space
     async with await Client.connect(space.namespace) as client:
         runs = Runs(space, client, scripted, gitea.user(), Outages(soaked, cluster))
+        if request.config.getoption("--soak-crowded"):
+            await asyncio.gather(*map(runs.start, simulated_jobs))
         witnessed = await runs.perform(real_jobs, simulated_jobs)
         await asyncio.to_thread(eventually, lambda: not space.kubectl.list("pod"), "the pods to go")
 

@@ -18,6 +18,7 @@ SIMULATED_AT_ONCE = 500
 PATIENCE_SECONDS = 600
 MESSAGE_ID = "soak"
 _STARTING_AT_ONCE = 8
+_NO_QUEUE = 10_000
 
 
 @dataclass
@@ -50,10 +51,17 @@ class Runs:
             prices=DOLLAR_A_REQUEST,
             budget={"maxCostUSD": 10**7},
         )
-        self._simulated_profile = space.profile(maxConcurrentRuns=SIMULATED_AT_ONCE, **simulated.PLACEMENT)
+        self._simulated_profile = space.profile(maxConcurrentRuns=_NO_QUEUE, **simulated.PLACEMENT)
         self._real_slots = asyncio.Semaphore(REAL_AT_ONCE)
         self._simulated_slots = asyncio.Semaphore(SIMULATED_AT_ONCE)
         self._starting = asyncio.Semaphore(_STARTING_AT_ONCE)
+
+    async def start(self, job):
+        """A simulated one, unless it has been started."""
+        async with self._starting:
+            prompt = simulated.BUSY if job.busy else "Quiet."
+            await self._submit(job, {"prompt": prompt, "profile": self._simulated_profile})
+            await self._wait(job, until=lambda run: run.status.start_time)
 
     async def perform(self, real_jobs, simulated_jobs):
         async with asyncio.TaskGroup() as group:
@@ -87,10 +95,7 @@ class Runs:
 
     async def _simulated(self, job, real):
         async with self._simulated_slots:
-            async with self._starting:
-                prompt = simulated.BUSY if job.busy else "Quiet."
-                await self._submit(job, {"prompt": prompt, "profile": self._simulated_profile})
-                await self._wait(job, until=lambda run: run.status.start_time)
+            await self.start(job)
             await asyncio.wait([real])
             await self._meet_fate(job, "Finish.")
             await self._wait(job)
