@@ -9,7 +9,6 @@ COMPILE := $(VENV)/uv pip compile --quiet --universal --python-version 3.11 --ge
 # These reach hack/ through the environment, so no shell interprets them.
 export MODEL_URL MODEL_KEY_FILE MODEL_ID REGISTRY SANDBOX_TARGET AGENTS PLATFORMS BUILDER
 export CLUSTER_VERSION := $(KUBERNETES)
-export AGENT_VERSION := $(CLAUDE_CODE)
 
 .NOTPARALLEL:
 .PHONY: help demo up down deploy test test-litellm test-open-webui test-real-model test-upgrade soak lint unit bench push generate pins
@@ -29,7 +28,7 @@ down: $(INSTALLED) ## Remove the local cluster
 deploy: $(INSTALLED) ## Rebuild the operator's image and upgrade the chart
 	@$(HACK) deploy
 
-test: lint ## Lint, then run all tests on the local cluster [ARGS="-k NAME" KUBERNETES=1.33 CLAUDE_CODE=2.1.300]
+test: lint ## Lint, then run all tests on the local cluster [ARGS="-k NAME" KUBERNETES=1.33]
 	@$(HACK) test -- $(ARGS)
 
 test-litellm: $(INSTALLED) ## Test with a real LiteLLM proxy, which `make test` leaves out

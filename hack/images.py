@@ -17,16 +17,6 @@ from hack.endpoint import Endpoint
 from hack.shell import Failure, Word, as_root, attempt, run, say, succeeds
 
 FORWARDED_VARIABLES = ("PIP_INDEX_URL", "NPM_CONFIG_REGISTRY")
-# The oldest Claude Code that the runner accepts, with the checksums that the Dockerfile asks for.
-OLDEST_CLAUDE_CODE = {
-    "VERSION": "2.1.300",
-    "INTEGRITY_X64": (
-        "sha512-oW4/i4gBd0Y7vqKToK+RaO/fZm4oZWAA81CJ1s0afg+bP+OH9QJdOXKDDwQ9eizcV78a44mQAbce5WYsN18CAw=="
-    ),
-    "INTEGRITY_ARM64": (
-        "sha512-LGxXJ2ibRUHG4BVUPWG1S7OQ+H6ctf98Jd/d5XByy3/sm2fG6k7u0892Dc1bF+wJYwb0FvOqRKdOtNj+zUCTuA=="
-    ),
-}
 _OTHER_PLATFORMS = (
     "If that is about platforms: two at once need `docker buildx create --use`. On Linux, one that is not "
     "this machine's also needs QEMU, as from the package qemu-user-static."
@@ -39,7 +29,6 @@ class Image:
     inputs: tuple[str, ...] = ()
     suite: str = "bookworm"  # the Debian release that it starts from
     target: str = ""  # by default the Dockerfile's last stage
-    arguments: tuple[str, ...] = ()  # for the build, as NAME=VALUE
     source: Path = settings.ROOT  # the checkout that it is built from
 
     @property
@@ -56,7 +45,7 @@ class Image:
 
     @cached_property
     def tag(self) -> str:
-        digest = hashlib.sha256(" ".join([self.suite, *self.arguments]).encode())
+        digest = hashlib.sha256(self.suite.encode())
         for path in (self.dockerfile, *(self.source / each for each in self.inputs)):
             for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
                 if file.is_file() and "__pycache__" not in file.parts:
@@ -69,17 +58,10 @@ class Image:
         return f"{self.repository}:{self.tag}"
 
 
-def _claude_code_arguments(version: str) -> tuple[str, ...]:
-    if version not in ("", OLDEST_CLAUDE_CODE["VERSION"]):
-        raise SystemExit(f"CLAUDE_CODE must be {OLDEST_CLAUDE_CODE['VERSION']} or left out, not {version!r}")
-    return tuple(f"CLAUDE_CODE_{name}={value}" for name, value in OLDEST_CLAUDE_CODE.items() if version)
-
-
 # Debian 12's Node.js 18 is too old for many projects.
-_SANDBOX = Image("sandbox", ("images/sandbox/download",), suite="trixie")
-SANDBOX = replace(_SANDBOX, arguments=_claude_code_arguments(settings.OLDER_CLAUDE_CODE))
+SANDBOX = Image("sandbox", ("images/sandbox/download",), suite="trixie")
 SLIM_SANDBOX = replace(SANDBOX, target="slim")
-OTHER_AGENTS = {name: replace(_SANDBOX, target=name) for name in ("codex", "opencode")}
+OTHER_AGENTS = {name: replace(SANDBOX, target=name) for name in ("codex", "opencode")}
 SQUID = Image("squid", suite="trixie")
 OPERATOR = Image(
     "operator",
@@ -100,7 +82,7 @@ def _build_arguments(image: Image, base: str, tag: str = "") -> list[Word]:
         image.dockerfile,
         "--tag",
         tag or image.reference,
-        *(f"--build-arg={each}" for each in (f"BASE={base}", *image.arguments)),
+        f"--build-arg=BASE={base}",
     ]
     if image.target:
         arguments += ["--target", image.target]

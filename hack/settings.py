@@ -28,7 +28,6 @@ _MINOR = os.environ.get("CLUSTER_VERSION") or "1.34"
 if _MINOR not in KUBERNETES_VERSIONS:
     raise SystemExit(f"KUBERNETES must be {' or '.join(KUBERNETES_VERSIONS)}, not {_MINOR!r}")
 KUBERNETES_VERSION = KUBERNETES_VERSIONS[_MINOR]
-OLDER_CLAUDE_CODE = os.environ.get("AGENT_VERSION", "")  # in place of the Dockerfile's
 CLUSTER = f"subagent-local{_SUFFIX}"  # also the name of the kube context
 RELEASE = "subagent"
 SYSTEM_NAMESPACE = "subagent-system"

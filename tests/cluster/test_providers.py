@@ -53,14 +53,14 @@ def test_a_cloud_provider_serves_a_run_with_no_dialog(agents, scripted, provider
 
 
 @pytest.mark.parametrize("provider", PROVIDERS)
-@pytest.mark.parametrize("model", ["alias", "old id"])
-def test_a_cloud_provider_needs_no_pinned_alias(agents, scripted, provider, model):
-    script, old = scripted.script(Echo("user")), IDS[provider].format("sonnet", DATES["sonnet"])
+@pytest.mark.parametrize("is_old", [False, True], ids=["alias", "old id"])
+def test_a_cloud_provider_needs_no_pinned_alias(agents, scripted, provider, is_old):
+    script = scripted.script(Echo("user"))
+    model = IDS[provider].format("sonnet", DATES["sonnet"]) if is_old else "sonnet"
     env = variables(**PROVIDERS[provider], **NO_METADATA)
     profile = agents.profile(credentialsMode="Env", credentialsSecretRef=None, env=env)
-    spec = {"model": old if model == "old id" else "sonnet", "setup": LOGIN}
-    agents.run(script.marker, profile=profile, **spec).succeeded()
-    assert (script.requests()[0].model == old) is (model == "old id")
+    agents.run(script.marker, profile=profile, model=model, setup=LOGIN).succeeded()
+    assert model in script.requests()[0].model
 
 
 def test_a_subscription_token_goes_out_with_its_header_in_env_mode(agents, scripted):

@@ -6,11 +6,10 @@ import sys
 
 import pytest
 
-from hack import images, objects, publish, settings, tools
+from hack import objects, publish, settings, tools
 from hack.cluster.embedded import Embedded
 from hack.cluster.kind import Kind
 from hack.shell import Failure, run
-from subagent.runner.agents.claude.cli import MINIMUM_VERSION
 
 
 @pytest.fixture
@@ -94,10 +93,6 @@ def test_the_network_policy_opens_the_demos_repository_and_a_private_model(monke
 def test_pushing_with_a_docker_that_is_missing_says_so(machine):
     with pytest.raises(Failure, match="Docker is not installed"):
         publish.push("registry.example.com", builder_name="docker")
-
-
-def test_the_oldest_claude_code_that_is_accepted_is_the_one_that_can_be_tested():
-    assert images.OLDEST_CLAUDE_CODE["VERSION"] == ".".join(map(str, MINIMUM_VERSION))
 
 
 def test_the_release_workflow_is_valid():

@@ -18,7 +18,7 @@ from subagent.wire.commands import Start, mcp_token_variable
 from subagent.wire.models import stated_for
 
 PROGRAM = "claude"
-MINIMUM_VERSION = (2, 1, 300)
+MINIMUM_VERSION = (2, 1, 358)
 
 _HOME = Path(layout.HOME)
 _FILES = Path(layout.STATE_DIR, "claude")
