@@ -97,12 +97,15 @@ async def cancel(client: Client, selection: Selection, *, wait: bool) -> ExitCod
             if selection.names:  # one that a selector found may have reached its TTL since
                 note(f"error: {error}")
                 code = ExitCode.FAILED
+    awaited = [run for run in asked if wait and not run.is_final]
+    ends = await asyncio.gather(*(_end_of(client, run) for run in awaited))
+    end_by_name = {run.name: end for run, end in zip(awaited, ends, strict=True)}
     for run in asked:
         if run.is_final:
             say(f"{run.name} had already ended: {run.status.phase}")
         elif not wait:
             say(f"{run.name} is being cancelled")
-        elif end := await _end_of(client, run):
+        elif end := end_by_name[run.name]:
             say(f"{run.name} has ended: {end}")
         else:
             note(f"error: Run {run.name} has not stopped yet: '{again('doctor')}' looks for the cause.")

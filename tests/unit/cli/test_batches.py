@@ -67,6 +67,15 @@ async def test_cancel_takes_the_runs_that_match(api, client):
     assert [name for name, run in api.all().items() if run["spec"].get("cancel")] == ["a"]
 
 
+async def test_cancel_waits_for_all_its_runs_at_once(api, client):
+    names = tuple(api.put(f"run-{number}")["metadata"]["name"] for number in range(40))
+    command = asyncio.create_task(batches.cancel(client, Selection(names), wait=True))
+    await eventually(lambda: api.listed >= len(names))  # each wait has read its run
+    for name in names:
+        api.put(name, status={"phase": "Cancelled"})
+    assert await command == ExitCode.SUCCEEDED
+
+
 async def test_cancel_succeeds_for_a_run_that_goes_while_another_is_waited_for(api, client, capsys):
     for name in "ab":
         api.put(name)
