@@ -56,23 +56,33 @@ async def fleet(lab: Lab, sizes: Sizes) -> list[Row]:
     return [
         *rows,
         Row(
-            "Live runs, a tenth of them busy (simulated)",
+            "Simulated: live runs, a tenth of them busy",
             f"**{many:,}**",
             f"{Sizes.fleet:,}",
             many >= Sizes.fleet,
         ),
-        bounded(f"Leader's CPU for each, against that with {few:,}", costs[0] / costs[1], 1.3, " x", detail),
-        Row("Cores in use meanwhile", f"{ours}; in all, {shares}"),
-        bounded("Leader's memory for each", memory, 100, " KiB", in_all),
-        compare(f"Last word to status, 99th percentile (median {median(crowded):.2f} s)", slowest, 5),
         bounded(
-            "Status writes of a busy run",
+            f"Simulated: leader's CPU for each, against that with {few:,}",
+            costs[0] / costs[1],
+            1.3,
+            " x",
+            detail,
+        ),
+        Row("Simulated: cores in use meanwhile", f"{ours}; in all, {shares}"),
+        bounded("Simulated: leader's memory for each", memory, 100, " KiB", in_all),
+        compare(
+            f"Simulated: last word to status, 99th percentile (median {median(crowded):.2f} s)", slowest, 5
+        ),
+        bounded(
+            "Simulated: status writes of a busy run",
             large.writes_per_minute,
             4,
             " a minute",
             f"{small.writes_per_minute:.0f} with {few:,} live",
         ),
-        bounded("An action to its follower", max(followed), 2, " s", f"median {median(followed):.2f} s"),
+        bounded(
+            "Simulated: an action to its follower", max(followed), 2, " s", f"median {median(followed):.2f} s"
+        ),
         *failover,
     ]
 
@@ -100,14 +110,14 @@ async def _failover(runs: Fleet) -> list[Row]:
     await replicas.await_rest(kube, len(runs))
     restored, further = time.time() - killed, await replicas.terms_lost(kube) - lost - 1
     standby = await replicas.usage(kube, await replicas.standby(kube))
-    measure = f"Leader killed, until {len(answers)} answers that came afterwards are in status"
+    measure = f"Simulated: leader killed, until {len(answers)} answers that came afterwards are in status"
     return [
         bounded(measure, max(answers) - killed, 30, " s"),
         Row(
             "The same, until both replicas have one stream to each sandbox again",
             f"{restored:.0f} s, and the new standby takes {standby.memory_mib:.0f} MiB",
         ),
-        bounded("Times that the Lease was lost after the kill", further, 0),
+        bounded("Simulated: times that the Lease was lost after the kill", further, 0),
     ]
 
 
