@@ -30,8 +30,8 @@ class Listener(NamedTuple):
 class Hearing:
     """One term's. A standby's has no listener, and keeps nothing."""
 
-    def __init__(self, listener: Listener | None = None) -> None:
-        self.listener = listener
+    def __init__(self) -> None:
+        self.listener: Listener | None = None
         self._sandboxes: dict[str, SandboxStatus] = {}
 
     def of(self, pod_uid: str) -> SandboxStatus:
