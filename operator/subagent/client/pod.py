@@ -49,6 +49,11 @@ class Terminal:
         if not self.read_only:
             await self._send(frames.keys(keys))
 
+    async def leave(self) -> None:
+        """End a takeover, and with it `output`. Merely closing counts as a lost connection."""
+        if not self.read_only:
+            await self._send(frames.LEAVE)
+
     async def resize(self, columns: int, rows: int) -> None:
         await self._send(frames.resize(columns, rows))
 

@@ -20,7 +20,7 @@ from subagent.dashboard.context import SERVICES, Visit
 from subagent.dashboard.errors import PageError
 from subagent.dashboard.permissions import Verb
 from subagent.dashboard.sockets import Ended, new_socket, opened
-from subagent.wire.terminal import DETACH_KEYS, MAX_CELLS
+from subagent.wire.terminal import MAX_CELLS
 
 # An attached terminal holds a sandbox past its keep-alive, and a forgotten tab must not do so for ever.
 LINGER_SECONDS = 120
@@ -72,7 +72,7 @@ async def _pass_input(socket: web.WebSocketResponse, terminal: Terminal) -> None
         if message.type is web.WSMsgType.BINARY:
             await terminal.write(message.data)  # a read-only terminal drops it
         elif message.type is web.WSMsgType.TEXT and message.data == "leave":
-            await terminal.write(DETACH_KEYS)
+            await terminal.leave()
         elif message.type is web.WSMsgType.TEXT:
             try:
                 size = Size.model_validate_json(message.data)

@@ -21,6 +21,7 @@ _OPTIONS = {
     "window-size": "latest",
     "default-terminal": "screen-256color",  # every terminfo database has it
     "escape-time": "10",  # Esc interrupts the agent
+    "assume-paste-time": "0",  # or a Ctrl-b d that the network bunched with other keys is typed as a paste
     "focus-events": "on",
     "automatic-rename": "off",
     "status-interval": "0",

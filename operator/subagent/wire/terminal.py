@@ -4,7 +4,8 @@ A container runtime leaves a TTY exec's process running when its connection drop
 that stays attached keeps the sandbox alive. So the pseudo-terminal is ours: `main` runs in the pod, and
 hangs up on tmux when its stdin ends or falls silent. Stdout is the screen; stdin is a series of frames.
 
-Only detaching from tmux is leaving. Any other end is a lost connection, and the runner waits for its return.
+A person leaves by detaching from tmux, or by the frame `LEAVE`. Any other end is a lost connection, and the
+runner waits for its return.
 """
 
 from __future__ import annotations
@@ -16,6 +17,7 @@ import struct
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
 
 from subagent.wire.layout import TMUX_SESSION
 
@@ -23,13 +25,12 @@ HEARTBEAT_SECONDS = 10
 SILENCE_SECONDS = 60
 READ_ONLY = "--read-only"
 MAX_CELLS = 1000  # in either direction
-DETACH_KEYS = b"\x02d"
 # tmux options, in seconds since the epoch: when a keyboard last left, and when a lost one was last heard.
 LEFT_AT, LOST_AT = "@left-at", "@lost-at"
 
 _HEADER = struct.Struct("!cI")
 _SIZE = struct.Struct("!HH")
-_KEYS, _RESIZE = b"k", b"s"
+_KEYS, _RESIZE, _LEAVE = b"k", b"s", b"l"
 _CHUNK_BYTES = 64 * 1024
 
 
@@ -43,6 +44,8 @@ def resize(columns: int, rows: int) -> bytes:
 
 
 HEARTBEAT = keys(b"")
+# Not keys, whose meaning depends on those before them. A pod of an older release types the body: Ctrl-b d.
+LEAVE = _HEADER.pack(_LEAVE, 2) + b"\x02d"
 
 
 def main(arguments: list[str]) -> int:
@@ -85,7 +88,7 @@ def _tmux(*arguments: str) -> bool:
 
 
 def _relay(master: int) -> float | None:
-    """Returns None if tmux has detached, and otherwise for how long the lost peer had been silent.
+    """Returns None if the peer has left, and otherwise for how long the lost peer had been silent.
 
     It never blocks on a write: a peer that has stopped reading must still be seen to fall silent.
     """
@@ -93,9 +96,11 @@ def _relay(master: int) -> float | None:
     for descriptor in (master, sink):
         os.set_blocking(descriptor, False)
     frames, typed, screen = bytearray(), bytearray(), bytearray()
-    heard = time.monotonic()
+    heard, is_leaving = time.monotonic(), False
     try:
         while (patience := heard + SILENCE_SECONDS - time.monotonic()) > 0:
+            if is_leaving and not typed:
+                break
             waiting = {master: typed, sink: screen}
             readers = [source] if screen else [source, master]
             readable, writable, _ = select.select(readers, [d for d in waiting if waiting[d]], [], patience)
@@ -108,28 +113,29 @@ def _relay(master: int) -> float | None:
                     break
                 heard = time.monotonic()
                 frames += received
-                typed += _take_frames(frames, master)
+                for kind, body in _take_frames(frames):
+                    if kind == _RESIZE:
+                        _set_size(master, *_SIZE.unpack(body))
+                    elif kind == _LEAVE:
+                        is_leaving = True
+                    else:
+                        typed += body
     except OSError as error:
         if error.errno == errno.EIO:  # tmux has closed its end; a peer that has gone gives EPIPE
             return None
-    return time.monotonic() - heard
+    return None if is_leaving else time.monotonic() - heard
 
 
-def _take_frames(frames: bytearray, master: int) -> bytes:
-    """Consume the complete frames: apply the sizes, and return the keys."""
-    typed = b""
+def _take_frames(frames: bytearray) -> Iterator[tuple[bytes, bytes]]:
+    """Consume the complete frames, and yield the kind and body of each."""
     while len(frames) >= _HEADER.size:
         kind, length = _HEADER.unpack_from(frames)
         end = _HEADER.size + length
         if len(frames) < end:
-            break
+            return
         body = bytes(frames[_HEADER.size : end])
         del frames[:end]
-        if kind == _RESIZE:
-            _set_size(master, *_SIZE.unpack(body))
-        else:
-            typed += body
-    return typed
+        yield kind, body
 
 
 # Windows has neither fcntl nor termios, and a client there still imports this module for the frames.

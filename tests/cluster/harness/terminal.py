@@ -82,7 +82,8 @@ class Terminal:
         self.process.setwinsize(rows, columns)
 
     def detach(self):
-        self.send("\x02d")
+        """Behind a report of lost focus, in one piece, as a slow network delivers keys."""
+        self.send("\x1b[O\x02d")
         return self.wait_for_exit()
 
     def wait_for_exit(self):

@@ -59,6 +59,9 @@ class Pod:
     def ask(self, field):
         return self.run("tmux", "display", "-p", "-t", TMUX_SESSION, f"#{{{field}}}")
 
+    def screen(self):
+        return self.run("tmux", "capture-pane", "-p", "-t", TMUX_SESSION)
+
     def clients(self):
         """As the runner counts them."""
         session = TmuxSession()

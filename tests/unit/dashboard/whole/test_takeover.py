@@ -1,5 +1,6 @@
 """The terminal, with the real tmux: only Leave is leaving."""
 
+import asyncio
 import time
 
 import pytest
@@ -58,7 +59,22 @@ async def test_a_lost_keyboard_is_awaited_until_somebody_leaves(user, pod):
     socket = await attached(user, "control")
     await socket.send_str("leave")
     assert "closed" in [message async for message in socket][-1].json()["ended"]
-    assert pod.clients() == (0, 0, 0)
+    await eventually(lambda: pod.clients() == (0, 0, 0))
+
+
+@pytest.mark.parametrize(
+    "keys", [b"\x1b[O", b"\x1b", b"\x02", b"\x02:"], ids=["lost focus", "Esc", "prefix", "tmux's prompt"]
+)
+async def test_leaving_works_after_any_keys_and_types_nothing_of_its_own(user, pod, keys):
+    socket = await attached(user, "control")
+    await socket.send_bytes(b"last words" + keys)
+    await socket.send_str("leave")
+
+    async with asyncio.timeout(60):
+        assert "closed" in [message async for message in socket][-1].json()["ended"]
+    await eventually(lambda: pod.clients() == (0, 0, 0))
+    await eventually(lambda: "last words" in pod.screen())
+    assert "d" not in pod.screen().partition("last words")[2]
 
 
 async def test_a_watcher_cannot_leave_for_the_person_in_control(user, pod):
