@@ -9,28 +9,31 @@ from tests.cluster.harness import eventually
 from tests.cluster.harness.conversation import ASK, HOSTILE, SCHEMA, await_report, heard, send
 
 
-@pytest.mark.parametrize("replies", [0, 1], ids=["before the model replies to them", "afterwards"])
-def test_messages_reach_a_working_agent_once_and_in_order_across_a_move(agents, scripted, replies):
-    before = (Hold("one"), Bash("true"), *[Bash("true")] * replies)
+@pytest.mark.parametrize(
+    "reply",
+    [[], [Fail(529, headers={"x-should-retry": "false"})], [Bash("true")]],
+    ids=["before the model replies to them", "after it has refused them", "after it has replied"],
+)
+def test_messages_reach_a_working_agent_once_and_in_order_across_a_move(agents, scripted, reply):
+    before = (Hold("one"), Bash("true"), *reply)
     script = scripted.script(*before, Hold("two"), Hold("two"), Bash("true"), Say("Done."))
     run = agents.run(script.marker, messages=[{"id": "early", "text": "text-0"}])
     script.wait(lambda stats: stats.waiting)
     send(run, "text-1", f"text-2 {HOSTILE}")
     await_report(run, "messages_received", 3)
     script.release("one")
-    run.wait(lambda status: status.messages_delivered == 3, "their delivery")
-    script.wait(lambda stats: stats.requests == 2 + replies)
+    # After a refusal, the eviction then falls into the second for which the agent pauses.
+    script.wait(lambda stats: stats.requests >= 2 + (reply == [Bash("true")]))
 
     run.evict()
     send(run, "text-3")
+    run.wait(lambda status: status.moves, "the move")
     script.release("two")
 
     status, conversation = run.succeeded(), heard(script.requests()[-1])
     assert (status.messages_delivered, status.moves, status.holds("TakenOver")) == (4, 1, False)
     assert [conversation.count(f"text-{number}") for number in range(4)] == [1] * 4
-    order = sorted(range(4), key=lambda number: conversation.index(f"text-{number}"))
-    # The proxy may close before the agent stops. Claude Code then puts a refused request's messages last.
-    assert order == [0, 1, 2, 3] or (not replies and order == [0, 3, 1, 2])
+    assert sorted(range(4), key=lambda number: conversation.index(f"text-{number}")) == [0, 1, 2, 3]
     assert json.dumps(HOSTILE, ensure_ascii=False)[1:-1] in conversation
     assert run.subagent("logs").count("text-1") == 1
 

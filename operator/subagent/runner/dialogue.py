@@ -58,6 +58,7 @@ class Dialogue:
         self.delivered = self.rejections = 0
         self.pause: Pause | None = None
         self.is_closed = False  # the pod is ending, so the agent might not save a message
+        self.awaits_reply = False  # from the model, to messages that were slipped in
         self._journal, self._cleaner = journal, cleaner
         self._texts = list(start.messages)
         self._needs_verdict = start.output_schema is not None
@@ -106,6 +107,7 @@ class Dialogue:
     def before_request(self, now: float) -> EventReply | None:
         """The agent's tool calls have finished. A refusal ends its turn."""
         question, self._question, self._just_given = self._question, None, 0
+        self.awaits_reply = False
         if question and not self._unread:
             self.pause = Asked(question, now)
             self._journal.write("Question", "\n- ".join([question.text, *question.options]))
@@ -119,11 +121,12 @@ class Dialogue:
             self.pause = TurnDue(lead)
             return EventReply(refusal="The requester has sent a message.")
         self._give(self._unread, now)
+        self.awaits_reply = True
         return EventReply(interjection=text)
 
     def holds_answer(self) -> bool:
         """The agent has answered. False if that is the run's outcome."""
-        self._just_given = 0
+        self._just_given, self.awaits_reply = 0, False
         if self._unread:
             self.pause = TurnDue(_OVERTAKEN)
         elif self._needs_verdict:
@@ -146,8 +149,11 @@ class Dialogue:
         return self.prompt_with(self.pause.lead) if isinstance(self.pause, TurnDue) else None
 
     def prompt_with(self, lead: str) -> str:
-        """The messages in it count as delivered once the agent has taken it."""
-        self.pause = TurnStarting(lead, self._unread)
+        """The messages in it count as delivered once the agent has taken it.
+
+        Claude Code moves messages whose request failed to behind this prompt, so later ones then wait a step.
+        """
+        self.pause = TurnStarting(lead, [] if self.awaits_reply else self._unread)
         return self.pause.prompt
 
     def prompted(self, text: str, now: float, *, is_task: bool) -> None:

@@ -20,6 +20,7 @@ class Progress:
     messages_delivered: int = 0
     rejections: int = 0  # of answers that did not fit the output schema
     was_waiting: bool = False  # so no command was cut off
+    awaited_reply: bool = False  # from the model, to the last messages delivered
 
     @classmethod
     def parse(cls, stored: dict[str, Any]) -> Progress:

@@ -101,9 +101,19 @@ class RunState:
         report = self._report
         if report.started_at is None:
             return None
-        identity = report.run_uid, report.started_at, self._has_task, report.session_id
-        dialogue = self.dialogue.delivered, self.dialogue.rejections, self.waiting_since is not None
-        return Progress(*identity, self._usage.usage, self._usage.dollars, self._activity.actions, *dialogue)
+        return Progress(
+            report.run_uid,
+            report.started_at,
+            self._has_task,
+            report.session_id,
+            self._usage.usage,
+            self._usage.dollars,
+            self._activity.actions,
+            messages_delivered=self.dialogue.delivered,
+            rejections=self.dialogue.rejections,
+            was_waiting=self.waiting_since is not None,
+            awaited_reply=self.dialogue.awaits_reply,
+        )
 
     def begin(self, before_move: Progress | None, latest_text: str, now: float) -> None:
         """Call it after any restore. `before_move` is where the run stood in its last pod."""
@@ -117,6 +127,7 @@ class RunState:
             self._usage.carry_on(before_move.usage, before_move.spent_usd)
             self.dialogue.delivered = before_move.messages_delivered
             self.dialogue.rejections = before_move.rejections
+            self.dialogue.awaits_reply = before_move.awaited_reply
 
     @singledispatchmethod
     def _on(self, event: events.Event, now: float) -> EventReply | None:
@@ -174,7 +185,7 @@ class RunState:
             self._end(ending, now)
         else:
             self._activity.note(event.description, now)
-            self.tools_running = True
+            self.tools_running, self.dialogue.awaits_reply = True, False
             self.journal.hold_call(event, now)
 
     @_on.register(events.ToolsFinished)

@@ -58,11 +58,23 @@ def test_an_answer_does_not_end_the_run_ahead_of_a_message(agent):
 
 def test_a_move_repeats_no_message(drive):
     before = drive(messages=["One."])
-    before.send(TOOLS_DONE)
+    before.send(TOOLS_DONE, TOOLS_DONE)
     after = drive(messages=["One.", "Two."], moves=1)
     after.run.begin(before.run.progress(), "", 1)
     prompt = after.run.dialogue.prompt_with("Go on.")
     assert "One." not in prompt and prompt.endswith("Two.")
+
+
+def test_a_moves_prompt_carries_no_message_past_one_that_the_model_has_not_replied_to(drive):
+    before = drive(messages=["One."])
+    before.send(TOOLS_DONE)
+    after = drive(messages=["One.", "Two."], moves=1)
+    after.run.begin(before.run.progress(), "", 1)
+    assert after.run.dialogue.prompt_with("Go on.") == "Go on."
+
+    report = after.send(e.Prompted("Go on.", "session"), TOOLS_DONE)
+    assert "One." not in after.reply.interjection and after.reply.interjection.endswith("Two.")
+    assert report.messages_delivered == 2
 
 
 def test_a_question_waits_for_as_long_as_it_takes_and_shows_no_secret(agent):
