@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import time
 from collections.abc import AsyncIterator
+from dataclasses import replace
 from statistics import median, quantiles
 
 from hack import simulated
@@ -15,7 +16,7 @@ from hack.bench.scale import PATIENT
 from hack.cluster import local_cluster
 from hack.cluster.embedded import Embedded
 from hack.scripted import Hold
-from hack.shell import say
+from hack.shell import Failure, say
 
 _REAL_AT_ONCE = 4
 _SETTLING_SECONDS = 10
@@ -53,38 +54,18 @@ async def fleet(lab: Lab, sizes: Sizes) -> list[Row]:
         "a lone run's median": alone,
     }
     detail = f"{costs[0]:.3f} against {costs[1]:.3f} millicores"
-    return [
-        *rows,
-        Row(
-            "Simulated: live runs, a tenth of them busy",
-            f"**{many:,}**",
-            f"{Sizes.fleet:,}",
-            many >= Sizes.fleet,
-        ),
-        bounded(
-            f"Simulated: leader's CPU for each, against that with {few:,}",
-            costs[0] / costs[1],
-            1.3,
-            " x",
-            detail,
-        ),
-        Row("Simulated: cores in use meanwhile", f"{ours}; in all, {shares}"),
-        bounded("Simulated: leader's memory for each", memory, 100, " KiB", in_all),
-        compare(
-            f"Simulated: last word to status, 99th percentile (median {median(crowded):.2f} s)", slowest, 5
-        ),
-        bounded(
-            "Simulated: status writes of a busy run",
-            large.writes_per_minute,
-            4,
-            " a minute",
-            f"{small.writes_per_minute:.0f} with {few:,} live",
-        ),
-        bounded(
-            "Simulated: an action to its follower", max(followed), 2, " s", f"median {median(followed):.2f} s"
-        ),
+    writes = f"{small.writes_per_minute:.0f} with {few:,} live"
+    measured = [
+        Row("live runs, a tenth of them busy", f"**{many:,}**", f"{Sizes.fleet:,}", many >= Sizes.fleet),
+        bounded(f"leader's CPU for each, against that with {few:,}", costs[0] / costs[1], 1.3, " x", detail),
+        Row("cores in use meanwhile", f"{ours}; in all, {shares}"),
+        bounded("leader's memory for each", memory, 100, " KiB", in_all),
+        compare(f"last word to status, 99th percentile (median {median(crowded):.2f} s)", slowest, 5),
+        bounded("status writes of a busy run", large.writes_per_minute, 4, " a minute", writes),
+        bounded("an action to its follower", max(followed), 2, " s", f"median {median(followed):.2f} s"),
         *failover,
     ]
+    return [*rows, *(replace(row, measure=f"Simulated: {row.measure}") for row in measured)]
 
 
 @contextlib.asynccontextmanager
@@ -106,19 +87,26 @@ async def _failover(runs: Fleet) -> list[Row]:
     killed = time.time()
     await replicas.kill(leader)
     answers = [seen for said, seen in await asyncio.gather(*map(answer_of, tasks)) if said > killed]
-    await replicas.all_ready(kube)
-    await replicas.await_rest(kube, len(runs))
-    restored, further = time.time() - killed, await replicas.terms_lost(kube) - lost - 1
-    standby = await replicas.usage(kube, await replicas.standby(kube))
-    measure = f"Simulated: leader killed, until {len(answers)} answers that came afterwards are in status"
+    restored = await _restoration(runs, killed)
+    further = await replicas.terms_lost(kube) - lost - 1
+    measure = f"leader killed, until {len(answers)} answers that came afterwards are in status"
     return [
         bounded(measure, max(answers) - killed, 30, " s"),
-        Row(
-            "The same, until both replicas have one stream to each sandbox again",
-            f"{restored:.0f} s, and the new standby takes {standby.memory_mib:.0f} MiB",
-        ),
-        bounded("Simulated: times that the Lease was lost after the kill", further, 0),
+        Row("the same, until both replicas have one stream to each sandbox again", restored),
+        bounded("times that the Lease was lost after the kill", further, 0),
     ]
+
+
+async def _restoration(runs: Fleet, killed: float) -> str:
+    """A machine that is too small for it must not cost the hour's other figures."""
+    kube = runs.lab.kube
+    try:
+        await replicas.all_ready(kube)
+        await replicas.await_rest(kube, len(runs))
+    except Failure:
+        return f"not within {time.time() - killed:.0f} s"
+    standby = await replicas.usage(kube, await replicas.standby(kube))
+    return f"{time.time() - killed:.0f} s, and the new standby takes {standby.memory_mib:.0f} MiB"
 
 
 async def _against_real(lab: Lab, cluster: Embedded, count: int) -> list[Row]:
