@@ -4,8 +4,8 @@ A container runtime leaves a TTY exec's process running when its connection drop
 that stays attached keeps the sandbox alive. So the pseudo-terminal is ours: `main` runs in the pod, and
 hangs up on tmux when its stdin ends or falls silent. Stdout is the screen; stdin is a series of frames.
 
-A person leaves by detaching from tmux, or by the frame `LEAVE`. Any other end is a lost connection, and the
-runner waits for its return.
+Only detaching from tmux is leaving, by its keys or by the frame `LEAVE`. Any other end is a lost connection,
+and the runner waits for its return.
 """
 
 from __future__ import annotations
@@ -32,6 +32,7 @@ _HEADER = struct.Struct("!cI")
 _SIZE = struct.Struct("!HH")
 _KEYS, _RESIZE, _LEAVE = b"k", b"s", b"l"
 _CHUNK_BYTES = 64 * 1024
+_ESCAPE_SECONDS = 0.25  # tmux holds an Esc back, in case it begins a sequence
 
 
 def keys(data: bytes) -> bytes:
@@ -67,9 +68,10 @@ def main(arguments: list[str]) -> int:
         start_new_session=True,
         preexec_fn=_own_terminal,
     )
+    tty = os.ttyname(slave)
     os.close(slave)
     try:
-        silence = _relay(master)
+        silence = _relay(master, tty)
         if not read_only:
             option = LEFT_AT if silence is None else LOST_AT
             note = ("set-option", "-g", option, str(time.time() - (silence or 0)))
@@ -87,7 +89,7 @@ def _tmux(*arguments: str) -> bool:
     return not subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True).returncode
 
 
-def _relay(master: int) -> float | None:
+def _relay(master: int, tty: str) -> float | None:
     """Returns None if the peer has left, and otherwise for how long the lost peer had been silent.
 
     It never blocks on a write: a peer that has stopped reading must still be seen to fall silent.
@@ -96,11 +98,13 @@ def _relay(master: int) -> float | None:
     for descriptor in (master, sink):
         os.set_blocking(descriptor, False)
     frames, typed, screen = bytearray(), bytearray(), bytearray()
-    heard, is_leaving = time.monotonic(), False
+    heard = time.monotonic()
+    is_leaving = has_detached = False
     try:
         while (patience := heard + SILENCE_SECONDS - time.monotonic()) > 0:
-            if is_leaving and not typed:
-                break
+            if is_leaving and not (typed or has_detached):
+                time.sleep(_ESCAPE_SECONDS)
+                has_detached = _tmux("detach-client", "-t", tty)  # it fails until the client has attached
             waiting = {master: typed, sink: screen}
             readers = [source] if screen else [source, master]
             readable, writable, _ = select.select(readers, [d for d in waiting if waiting[d]], [], patience)

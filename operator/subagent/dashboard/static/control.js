@@ -8,5 +8,17 @@ export const has = (flag) => flag in document.getElementById("heading").dataset;
 export const heldSize = () => JSON.parse(sessionStorage.getItem(key));
 export const hold = (size) => sessionStorage.setItem(key, JSON.stringify(size));
 export const release = () => sessionStorage.removeItem(key);
-export const attach = (mode, size, handlers) =>
-  connect(() => `${address}&${new URLSearchParams({ mode, ...size() })}`, handlers);
+
+// After `leave()`, the server ends the socket once the sandbox has heard it. Until then, each new connection repeats it.
+export function attach(mode, size, handlers) {
+  let isLeaving = false;
+  const onOpen = () => isLeaving && leave();
+  const socket = connect(() => `${address}&${new URLSearchParams({ mode, ...size() })}`, { ...handlers, onOpen });
+
+  function leave() {
+    isLeaving = true;
+    socket.send("leave");
+  }
+
+  return { ...socket, leave };
+}

@@ -23,7 +23,7 @@ function follow() {
 }
 
 leave.addEventListener("click", () => {
-  socket.send("leave"); // the server closes the socket once the sandbox has heard it
+  socket.leave();
   release();
   [socket, banner.hidden] = [null, true];
 });

@@ -78,7 +78,7 @@ function attach(withControl) {
       terminal.write(bytes);
     },
     onLost() {
-      state = "connecting";
+      if (state !== "leaving") state = "connecting";
       show();
     },
     onEnded(reason) {
@@ -95,7 +95,7 @@ function attach(withControl) {
 
 function leave() {
   state = "leaving";
-  socket.send("leave"); // the server closes the socket once the sandbox has heard it
+  socket.leave();
   show();
 }
 

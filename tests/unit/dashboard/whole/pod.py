@@ -8,7 +8,7 @@ import sys
 
 from subagent.kube.exec import CommandFailed
 from subagent.runner.presence import Presence
-from subagent.runner.terminal import TmuxSession
+from subagent.runner.terminal import _OPTIONS, TmuxSession
 from subagent.wire.layout import BUNDLE_COMMAND, TMUX_SESSION
 
 # Root can read any file, so it gives that up once Python has loaded what it needs.
@@ -52,6 +52,8 @@ class Pod:
     def agent(self):
         self.run("tmux", "-uf", os.devnull, "new-session", "-d", "-s", TMUX_SESSION, AGENT)
         try:
+            for option in ("assume-paste-time", "escape-time"):  # how keys are read
+                self.run("tmux", "set-option", "-g", option, _OPTIONS[option])
             yield
         finally:
             self.run("tmux", "kill-server")

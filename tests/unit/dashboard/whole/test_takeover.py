@@ -1,11 +1,11 @@
 """The terminal, with the real tmux: only Leave is leaving."""
 
-import asyncio
 import time
 
 import pytest
 from playwright.async_api import expect
 
+from subagent.client.sandbox import Terminal
 from subagent.dashboard.context import SERVICES
 from subagent.dashboard.sockets import close_all
 from subagent.runner import events
@@ -59,22 +59,22 @@ async def test_a_lost_keyboard_is_awaited_until_somebody_leaves(user, pod):
     socket = await attached(user, "control")
     await socket.send_str("leave")
     assert "closed" in [message async for message in socket][-1].json()["ended"]
-    await eventually(lambda: pod.clients() == (0, 0, 0))
+    assert pod.clients() == (0, 0, 0)
 
 
 @pytest.mark.parametrize(
-    "keys", [b"\x1b[O", b"\x1b", b"\x02", b"\x02:"], ids=["lost focus", "Esc", "prefix", "tmux's prompt"]
+    ("keys", "heard"),
+    [(b"\x1b[O", ""), (b"\x1b", "^["), (b"\x02", ""), (b"\x02:", "")],
+    ids=["lost focus", "Esc", "prefix", "tmux's prompt"],
 )
-async def test_leaving_works_after_any_keys_and_types_nothing_of_its_own(user, pod, keys):
+async def test_leaving_works_after_any_keys_and_types_nothing_of_its_own(user, pod, keys, heard):
     socket = await attached(user, "control")
     await socket.send_bytes(b"last words" + keys)
     await socket.send_str("leave")
 
-    async with asyncio.timeout(60):
-        assert "closed" in [message async for message in socket][-1].json()["ended"]
-    await eventually(lambda: pod.clients() == (0, 0, 0))
-    await eventually(lambda: "last words" in pod.screen())
-    assert "d" not in pod.screen().partition("last words")[2]
+    assert "closed" in [message async for message in socket][-1].json()["ended"]
+    assert pod.clients() == (0, 0, 0)
+    await eventually(lambda: pod.screen().endswith(f"last words{heard}"))
 
 
 async def test_a_watcher_cannot_leave_for_the_person_in_control(user, pod):
@@ -118,6 +118,20 @@ async def test_leave_works_from_another_page(page, pod):
     await page.get_by_role("link", name="Overview").click()
     await page.get_by_role("button", name="Leave").click()
     await eventually(lambda: pod.clients() == (0, 0, 0) and pod.ask("@left-at"))
+
+
+@pytest.mark.parametrize("tab", ["Terminal", "Overview"])
+async def test_leave_is_repeated_if_the_connection_drops_before_it_is_heard(page, pod, monkeypatch, tab):
+    async def drop_once(terminal):
+        monkeypatch.setattr(Terminal, "leave", leave)
+        raise ConnectionError
+
+    leave = Terminal.leave
+    monkeypatch.setattr(Terminal, "leave", drop_once)
+    await take_over(page)
+    await page.get_by_role("link", name=tab, exact=True).click()
+    await page.get_by_role("button", name="Leave").click()
+    await eventually(lambda: pod.ask("@left-at") and pod.clients()[1:] == (0, 0))
 
 
 async def test_a_watcher_scrolls_back_without_moving_anybody_elses_screen(page, pod, link):
