@@ -10,11 +10,11 @@ from tests.cluster.harness.conversation import ASK, HOSTILE, SCHEMA, await_repor
 
 
 @pytest.mark.parametrize(
-    "reply",
-    [[], [Fail(529, headers={"x-should-retry": "false"})], [Bash("true")]],
+    ("reply", "requests"),
+    [([], 2), ([Fail(529, headers={"x-should-retry": "false"})], 2), ([Bash("true")], 3)],
     ids=["before the model replies to them", "after it has refused them", "after it has replied"],
 )
-def test_messages_reach_a_working_agent_once_and_in_order_across_a_move(agents, scripted, reply):
+def test_messages_reach_a_working_agent_once_and_in_order_across_a_move(agents, scripted, reply, requests):
     before = (Hold("one"), Bash("true"), *reply)
     script = scripted.script(*before, Hold("two"), Hold("two"), Bash("true"), Say("Done."))
     run = agents.run(script.marker, messages=[{"id": "early", "text": "text-0"}])
@@ -22,8 +22,8 @@ def test_messages_reach_a_working_agent_once_and_in_order_across_a_move(agents, 
     send(run, "text-1", f"text-2 {HOSTILE}")
     await_report(run, "messages_received", 3)
     script.release("one")
-    # After a refusal, the eviction then falls into the second for which the agent pauses.
-    script.wait(lambda stats: stats.requests >= 2 + (reply == [Bash("true")]))
+    # After a refusal, the eviction mostly falls into the second for which the agent pauses.
+    script.wait(lambda stats: stats.requests >= requests)
 
     run.evict()
     send(run, "text-3")

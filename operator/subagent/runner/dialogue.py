@@ -104,10 +104,13 @@ class Dialogue:
         self._question = OpenQuestion(text, options)
         return EventReply()
 
+    def model_replied(self) -> None:
+        self.awaits_reply = False
+
     def before_request(self, now: float) -> EventReply | None:
         """The agent's tool calls have finished. A refusal ends its turn."""
         question, self._question, self._just_given = self._question, None, 0
-        self.awaits_reply = False
+        self.model_replied()
         if question and not self._unread:
             self.pause = Asked(question, now)
             self._journal.write("Question", "\n- ".join([question.text, *question.options]))
@@ -126,7 +129,8 @@ class Dialogue:
 
     def holds_answer(self) -> bool:
         """The agent has answered. False if that is the run's outcome."""
-        self._just_given, self.awaits_reply = 0, False
+        self._just_given = 0
+        self.model_replied()
         if self._unread:
             self.pause = TurnDue(_OVERTAKEN)
         elif self._needs_verdict:
@@ -151,7 +155,7 @@ class Dialogue:
     def prompt_with(self, lead: str) -> str:
         """The messages in it count as delivered once the agent has taken it.
 
-        Claude Code moves messages whose request failed to behind this prompt, so later ones then wait a step.
+        Claude Code can put unanswered messages after this prompt, so newer ones then wait for the next step.
         """
         self.pause = TurnStarting(lead, [] if self.awaits_reply else self._unread)
         return self.pause.prompt
@@ -167,6 +171,7 @@ class Dialogue:
 
     def take_back(self) -> None:
         """The agent is being stopped, and has not saved what it was last given."""
+        self.awaits_reply &= not self._just_given
         self.delivered, self._just_given = self.delivered - self._just_given, 0
 
     def yield_to_person(self) -> None:

@@ -185,7 +185,8 @@ class RunState:
             self._end(ending, now)
         else:
             self._activity.note(event.description, now)
-            self.tools_running, self.dialogue.awaits_reply = True, False
+            self.tools_running = True
+            self.dialogue.model_replied()
             self.journal.hold_call(event, now)
 
     @_on.register(events.ToolsFinished)

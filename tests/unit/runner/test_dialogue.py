@@ -106,7 +106,8 @@ def test_nor_is_one_that_was_written_before_the_question_could_be_seen(agent):
 def test_a_message_that_the_agent_has_not_saved_is_given_again_in_the_next_pod(agent):
     agent.send(e.MessagesArrived(["One."]), TOOLS_DONE, e.MessagesArrived(["One.", "Two."]), TOOLS_DONE)
     agent.run.dialogue.take_back()
-    assert agent.run.progress().messages_delivered == 1
+    progress = agent.run.progress()
+    assert (progress.messages_delivered, progress.awaited_reply) == (1, False)
 
 
 def test_a_person_at_the_terminal_can_answer(agent):
