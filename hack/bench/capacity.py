@@ -17,6 +17,7 @@ from hack.cluster import local_cluster
 from hack.cluster.embedded import Embedded
 from hack.scripted import Hold
 from hack.shell import Failure, say
+from subagent.kube.errors import KubeError
 
 _REAL_AT_ONCE = 4
 _SETTLING_SECONDS = 10
@@ -42,7 +43,10 @@ async def fleet(lab: Lab, sizes: Sizes) -> list[Row]:
         large = await runs.load(sizes.quiet_seconds)
         followed, crowded = await runs.follow(_FOLLOWED_ACTIONS), await runs.last_words(answers)
         await runs.grow_to(many)
-        failover = await _failover(runs)
+        try:
+            failover = await _failover(runs)
+        except (Failure, KubeError) as error:  # which must not cost the hour's other figures
+            failover = [Row("leader killed", f"not measured: {error}", met=False)]
 
     costs = [1000 * (load.leader.cores - idle.leader.cores) / n for load, n in ((large, many), (small, few))]
     memory = 1024 * (large.leader.memory_mib - idle.leader.memory_mib) / many
@@ -98,7 +102,6 @@ async def _failover(runs: Fleet) -> list[Row]:
 
 
 async def _restoration(runs: Fleet, killed: float) -> str:
-    """A machine that is too small for it must not cost the hour's other figures."""
     kube = runs.lab.kube
     try:
         await replicas.all_ready(kube)
