@@ -5,7 +5,6 @@ import json
 import pytest
 
 from hack.scripted import Bash, Call, Echo, Fail, Hold, Say
-from tests.cluster.harness import eventually
 from tests.cluster.harness.conversation import ASK, HOSTILE, SCHEMA, await_report, heard, send
 
 
@@ -79,7 +78,7 @@ def test_a_run_sleeps_twice_without_a_pod_and_finishes_with_its_files(agents, sc
         status = run.wait(lambda status, number=number: status.suspensions == number, "a suspension")
         run.await_pod_gone()
         assert (status.reason, status.holds("NeedsInput")) == ("Suspended", True)
-        eventually(lambda: agents.kubectl.get("profile", profile)["status"].get("ready"), "a warm pod")
+        agents.await_warm_pod(profile)
         send(run, f"answer-{number}")
 
     status, conversation = run.succeeded(), heard(script.requests()[-1])

@@ -61,7 +61,7 @@ def test_a_command_that_is_cut_off_is_not_run_again_and_a_warm_pod_takes_over(ag
     run = agents.run(script.marker, profile=profile)
     run.wait(lambda status: "sleep" in (status.activity or ""), "the command")
     eventually(lambda: run.exec("cat calls"), "its first half")
-    eventually(lambda: agents.kubectl.get("profile", profile)["status"].get("ready"), "a warm pod")
+    agents.await_warm_pod(profile)
 
     run.evict()
 

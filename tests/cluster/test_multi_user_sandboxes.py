@@ -8,7 +8,7 @@ from subagent.api.identity import owner_of
 from subagent.client import AccessDenied, Client, Input, RunSpec
 from subagent.client.sandbox import Sandbox
 from tests.cluster.chat.gateways import local_gateway
-from tests.cluster.harness import eventually, unique
+from tests.cluster.harness import unique
 from tests.cluster.harness.people import Team, refusal
 from tests.cluster.harness.space import manifest
 
@@ -66,7 +66,7 @@ def test_attach_port_forward_and_debugging_are_no_way_around(team, adas):
 
 def test_a_warm_sandbox_is_closed_until_it_is_ones_own(team, scripted):
     profile = team.space.profile(warmPool={"size": 1})
-    eventually(lambda: team.space.kubectl.get("profile", profile).get("status", {}).get("ready"))
+    team.space.await_warm_pod(profile)
     [pod] = [name for name in team.ada.kubectl("get", "pods", "-oname").split() if profile in name]
     assert "has no requester" in refusal(team.ada.kubectl, "exec", pod, "--", "true")
 

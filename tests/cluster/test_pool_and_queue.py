@@ -4,9 +4,7 @@ from tests.cluster.harness import eventually
 
 
 def pool_of(space, profile):
-    pods = space.kubectl.list("pod", f"{labels.MANAGED_SELECTOR},!{labels.RUN_UID}")
-    owned = (pod["metadata"] for pod in pods if pod["metadata"]["ownerReferences"][0]["name"] == profile)
-    return {each["uid"] for each in owned if "deletionTimestamp" not in each}
+    return {pod["metadata"]["uid"] for pod in space.pool(profile)}
 
 
 def counts(space, profile):

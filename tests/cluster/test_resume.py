@@ -38,7 +38,7 @@ def test_a_resume_continues_from_the_archive_in_a_warm_pod(agents, scripted):
     first = agents.run(writing.marker, profile=profile, keepAliveSeconds=0)
     ended = first.succeeded()
     first.await_pod_gone()
-    eventually(lambda: agents.kubectl.get("profile", profile)["status"].get("ready"), "a warm pod")
+    agents.await_warm_pod(profile)
 
     second = agents.run(reading.marker, resumeFrom=first.name)
     second.wait(lambda status: status.inherited, "its inheritance")

@@ -3,12 +3,14 @@ from collections import defaultdict
 
 from hack import objects
 from hack.scripted import KEY
+from subagent.api import labels
 from subagent.api.base import API_VERSION
 from subagent.api.profile import Profile
 from subagent.api.run import DEFAULT_PROFILE, Run
 from tests.cluster.harness.kubectl import Kubectl
 from tests.cluster.harness.operator import LocalOperator
 from tests.cluster.harness.runs import RunHandle
+from tests.cluster.harness.waiting import eventually
 
 # Long enough to look into a sandbox on a busy machine. Clean-up deletes it sooner.
 KEEP_ALIVE_SECONDS = 120
@@ -81,6 +83,21 @@ class Space:
         default = self.kubectl.get("profile", DEFAULT_PROFILE)["spec"]
         spec = merged(merged(default, {"defaults": {"keepAliveSeconds": KEEP_ALIVE_SECONDS}}), changes)
         return self.create(manifest(Profile.KIND, name or unique("profile"), spec=spec))
+
+    def pool(self, profile):
+        """The profile's unclaimed pods, without those that are being deleted."""
+        pods = self.kubectl.list("pod", f"{labels.MANAGED_SELECTOR},!{labels.RUN_UID}")
+        owned = (pod for pod in pods if pod["metadata"]["ownerReferences"][0]["name"] == profile)
+        return [pod for pod in owned if "deletionTimestamp" not in pod["metadata"]]
+
+    def await_warm_pod(self, profile):
+        """The profile's count is written late, so alone it may still speak of a pod that was claimed."""
+
+        def is_ready():
+            is_running = any(pod["status"]["phase"] == "Running" for pod in self.pool(profile))
+            return is_running and self.kubectl.get("profile", profile).get("status", {}).get("ready")
+
+        eventually(is_ready, "a warm pod")
 
     def run(self, prompt, *, name=None, **spec):
         """Creates a run. Unless it names a profile or resumes a run, it gets one of this test's own."""
