@@ -133,7 +133,9 @@ def test_under_branch_the_remote_stays_as_it_is_and_status_says_that_nothing_was
     )
     before, run = repository.refs(), start(agents, repository, script)
 
-    assert (run.succeeded().git.pushed, repository.refs()) == (False, before)
+    run.succeeded()
+    counted = run.wait(lambda status: status.git, "the last count of its changes", past_the_end=True)
+    assert (counted.git.pushed, repository.refs()) == (False, before)
     assert all("only its own branch, work" in each for each in script.requests()[-1].tool_results[1:])
     assert "not pushed" in run.subagent("status").lower()
 

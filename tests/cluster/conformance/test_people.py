@@ -1,18 +1,20 @@
 """The requester and a person at the terminal."""
 
+from contextlib import suppress
+
 from hack.scripted import Bash, Echo, Hold, Say, Stall
 from tests.cluster.harness.conversation import ASK, HOSTILE, SCHEMA, await_report, heard, send
 from tests.cluster.harness.terminal import ESCAPE
 
 
 def interrupt(terminal, script):
-    """One program wants Esc twice, and to another a second one means something else."""
-    terminal.send(ESCAPE)
-    try:
-        script.wait(lambda stats: not stats.waiting, timeout=3)
-    except TimeoutError:
+    """To one program a second Esc means something else. Another wants two in 5 s, and a stall parts them."""
+    for _ in range(3):
         terminal.send(ESCAPE)
-        script.wait(lambda stats: not stats.waiting)
+        with suppress(TimeoutError):
+            script.wait(lambda stats: not stats.waiting, timeout=3)
+            return
+    script.wait(lambda stats: not stats.waiting)
 
 
 def test_a_timed_out_run_can_be_watched_and_answers_late(agent, scripted):
