@@ -9,6 +9,7 @@ from hack.scripted import Bash, Call, Hold, Say
 from tests.cluster.chat.clients import Chat
 from tests.cluster.chat.gateways import local_gateway
 from tests.cluster.harness import unique
+from tests.cluster.harness.conversation import await_report
 
 ASK = Call("mcp__caller__ask", {"question": "Postgres or MySQL?", "options": ["Postgres", "MySQL"]})
 
@@ -62,6 +63,7 @@ def test_a_correction_reaches_the_agent_and_a_late_one_is_resumed_by_the_runs_na
 
     sending = chat.open_call("sub_agent_send", run=run.name, text="Use tabs.")
     next(sending)
+    await_report(run, "messages_received", 1)
     script.release()
 
     assert chat.finish_call(sending).data["phase"] == "Succeeded"

@@ -34,6 +34,8 @@ def test_a_chat_model_reads_a_runs_work_after_its_pod_has_gone(chat, scripted):
 
     run = chat.run(reply)
     log, patch = work.log_and_patch_then_no_pod(run)
+    if re.search("still on its way|could not be listed", reply.text):  # a result waits only 3 s for the seal
+        reply = chat.call("sub_agent_status", run=run.name)
     requests = len(script.requests())
     (offset,) = re.findall(r'path="answer", offset=(\d+)', reply.text)
     assert reply.data["summary"].encode() + read(chat, run, "answer", int(offset)) == work.ANSWER.encode()

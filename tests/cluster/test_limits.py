@@ -15,7 +15,8 @@ ENDLESS = Bash("true", text="Once more.", times=FOREVER, usage=Usage(100_000, 10
 
 
 def outcome_in_sandbox(run):
-    return json.loads(run.exec("cat /dev/termination-log"))["outcome"]
+    report = run.exec("cat /dev/termination-log")  # empty while the runner rewrites it
+    return report and json.loads(report)["outcome"]
 
 
 def test_cancel_ends_detached_children_and_keeps_the_latest_text(agents, scripted):

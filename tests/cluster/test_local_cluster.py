@@ -1,10 +1,13 @@
 """Pods on the local cluster reach the one chosen model endpoint."""
 
+import pytest
+
 from hack.model import Model
 from hack.scripted import KEY, Say, Scripted
 from hack.scripted.server import serving
 
 
+@pytest.mark.disruptive  # the node has one route to the host, which a test of the archive also takes
 def test_a_run_reaches_a_model_on_the_hosts_loopback(agents, cluster):
     with serving() as server:
         script = Scripted(server.url).script(Say("Answered from the host."))

@@ -44,7 +44,9 @@ def test_a_long_rate_limit_says_until_when_and_the_timeout_and_cancel_work(agent
     script = scripted.script(Fail(429, headers={"retry-after": "18000"}))
     run = agents.run(script.marker)
 
-    message = run.wait_for("Running", "WaitingForModel").message
+    run.wait_for("Running", "WaitingForModel")
+    # The time comes from the proxy, which the operator may call only now.
+    message = run.wait(lambda status: "its model until" in status.message, "the end of the limit").message
     until = datetime.fromisoformat(re.search(r"until (\S+Z): rate limited", message)[1])
     assert timedelta(hours=4.9) < until - datetime.now(UTC) <= timedelta(hours=5)
 
