@@ -24,7 +24,8 @@ def test_inputs_come_from_the_spec_and_from_a_config_map_that_is_late(agents, sc
     ]
     script = scripted.script(Bash("cat notes/* data.bin | base64"), Echo("tool"))
     run = agents.run(script.marker, files=files)
-    assert name in run.wait_for("Pending", "SandboxNotReady").message
+    waiting = run.wait(lambda status: name in status.message, "the missing input to be named")
+    assert (waiting.phase, waiting.reason) == ("Pending", "SandboxNotReady")
 
     agents.create(manifest("ConfigMap", name, binaryData={"data": "AP8A"}))
 

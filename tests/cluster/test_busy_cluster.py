@@ -35,7 +35,7 @@ def test_a_relabelled_pod_keeps_its_run_and_goes_without_a_ttl(agents, scripted)
 
     run.patch(ttlSecondsAfterFinished=None, keepAliveSeconds=0)
     eventually(lambda: run.pod() is None, "the pod to go")
-    assert run.status.effective.ttl_seconds_after_finished is None
+    run.wait(lambda status: status.effective.ttl_seconds_after_finished is None, "no TTL", past_the_end=True)
 
 
 def test_pod_securitys_refusal_has_a_reason_that_alerts_and_the_run_recovers(agents):

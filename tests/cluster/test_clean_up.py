@@ -1,6 +1,7 @@
 from hack.scripted import Hold, Say
 from subagent.api import labels
 from tests.cluster.harness import eventually, unique
+from tests.cluster.harness.conversation import await_report
 
 
 def left_by(space, uid):
@@ -34,6 +35,7 @@ def test_an_attached_person_is_not_cut_off(agents, scripted):
     watched.wait_for("Running")
     terminal = watched.attach()
     terminal.wait_for(script.marker)
+    await_report(watched, "attached", True)
     script.release()
     watched.succeeded()
 

@@ -142,7 +142,8 @@ def test_a_run_that_is_deleted_at_its_end_gives_all_who_wait_everything(agents, 
 
 
 def test_followers_go_on_across_a_move_and_print_nothing_twice(agents, scripted, start, subagent):
-    script = scripted.script(Bash("echo one", text="Before the move."), Hold(), Say("After the move."))
+    holds = Hold(), Hold()  # one for each pod
+    script = scripted.script(Bash("echo one", text="Before the move."), *holds, Say("After the move."))
     run = agents.run(f"Go. {script.marker}")
     waiting = start("wait", run.name, out="answer")
     followers = [
@@ -153,6 +154,7 @@ def test_followers_go_on_across_a_move_and_print_nothing_twice(agents, scripted,
     eventually(lambda: "toolResult" in Path("events").read_text(), "the command's result")
     run.evict()
     eventually(lambda: "moved to a new pod" in Path("log").read_text(), "the new pod's log")
+    run.wait(lambda status: status.moves and status.reason == "Working", "the move's end")
     script.release()
 
     progress = ended(waiting)

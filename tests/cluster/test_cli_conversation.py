@@ -11,6 +11,7 @@ import pytest
 from hack.scripted import Bash, Call, Echo, Fail, Hold, Say
 from subagent.client import Client, QuestionClosed, RunSpec, is_delivered, needs_caller
 from tests.cluster.harness import Terminal, unique
+from tests.cluster.harness.conversation import await_report
 from tests.cluster.harness.waiting import CEILING_SECONDS
 
 ASK = Call("mcp__caller__ask", {"question": "Which database?", "options": ["Postgres", "MySQL"]})
@@ -116,6 +117,7 @@ def test_a_message_waits_for_the_next_step_and_a_late_one_is_resumed_with(agents
 
     assert "is waiting" in subagent("send", run.name, "Use tabs.", "--id", "tabs", "--timeout", "1s").stdout
     assert "Undelivered: tabs: Use tabs." in subagent("status", run.name).stdout
+    await_report(run, "messages_received", 1)
     script.release()
     assert subagent("wait", run.name).stdout == "Done.\n"
     assert "was delivered" in subagent("send", run.name, "Use tabs.", "--id", "tabs").stdout

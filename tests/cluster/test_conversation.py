@@ -110,6 +110,7 @@ def test_a_run_is_not_suspended_under_an_attached_person(agents, scripted):
     terminal.wait_for("Ctrl-b d")
     script.release()
 
+    run.wait_for("Running", "NeedsInput")
     witness.wait_for("Running", "Suspended")
     witness.await_pod_gone()
     assert run.status.reason == "NeedsInput"

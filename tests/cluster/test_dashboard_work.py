@@ -16,6 +16,7 @@ from hack.scripted import Bash, Call, Hold, Say
 from hack.shell import exclusive
 from tests.cluster.chat.browser import download, guarded_page, launched, open_tab
 from tests.cluster.harness import Space, eventually
+from tests.cluster.harness.conversation import await_report
 from tests.cluster.harness.operator import ChartOperator
 from tests.cluster.harness.waiting import CEILING_SECONDS
 from tests.direct import direct_opener
@@ -131,6 +132,7 @@ def test_a_person_does_a_whole_job_with_no_kubectl(browser, front_ends, space, s
         script.wait(lambda stats: stats.waiting)
         write(page, "Count bytes, not lines.", "Send")
         expect(page.locator(".user", has_text="Count bytes, not lines.")).to_have_count(1)
+        await_report(run, "messages_received", 1)  # the page shows it as soon as it is in the spec
         script.release()
         run.wait(lambda status: status.messages_delivered and status.question, "the question")
 
