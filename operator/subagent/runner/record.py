@@ -37,11 +37,12 @@ class Record:
         _append(LOG, data)
 
     def drain(self, journal: Journal) -> None:
-        while journal.lines:
-            self.log(journal.lines.popleft())
+        """The conversation goes first, because its followers look again only when the log grows."""
         while journal.conversation:
             line = json.dumps(journal.conversation.popleft(), ensure_ascii=False)
             _append(CONVERSATION, line.encode(errors="replace") + b"\n")
+        while journal.lines:
+            self.log(journal.lines.popleft())
 
     def replay_log(self) -> None:
         """After a restore, so that the pod's log is the whole run's."""
