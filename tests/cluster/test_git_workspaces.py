@@ -19,7 +19,7 @@ def test_the_agent_pushes_its_branch_and_status_counts_all_its_work(agents, scri
         requester={"user": "ada@example.com", "name": 'Ada "the Count" L'},
     )
 
-    state = run.succeeded().git
+    state = run.git_state()
     assert (state.branch, state.commit) == ("fix/it", repository.git("rev-parse", "fix/it"))
     assert (state.files_changed, state.insertions, state.deletions) == (3, 3, 1)
     assert (
@@ -48,7 +48,7 @@ def test_a_used_claim_loses_nothing_to_a_tag_a_commit_or_another_repository(agen
     assert (other.reason, "already holds a repository" in other.message) == ("WorkspaceFailed", True)
     commit = repository.git("rev-parse", "main")
     last = run("ls", url=repository.url, ref=commit)
-    assert (last.summary, last.git.commit) == ("a.txt\nnotes.txt", commit)
+    assert (last.summary, agents.runs[-1].git_state().commit) == ("a.txt\nnotes.txt", commit)
 
 
 def test_a_repositorys_own_settings_change_nothing_but_its_claude_md_is_read(agents, scripted):

@@ -1,6 +1,5 @@
 """Cancel, and the limits that the runner enforces by itself."""
 
-import json
 import shlex
 
 import pytest
@@ -12,11 +11,6 @@ from tests.cluster.harness import eventually
 from tests.cluster.harness.sandbox import alive
 
 ENDLESS = Bash("true", text="Once more.", times=FOREVER, usage=Usage(100_000, 10_000))
-
-
-def outcome_in_sandbox(run):
-    report = run.exec("cat /dev/termination-log")  # empty while the runner rewrites it
-    return report and json.loads(report)["outcome"]
 
 
 def test_cancel_ends_detached_children_and_keeps_the_latest_text(agents, scripted):
@@ -43,7 +37,7 @@ def test_a_cancel_that_reached_only_the_proxy_still_cancels(scratch, scripted):
     run.patch(cancel=True)
     stop = commands.encode(commands.Stop(run.get().metadata.uid, "Cancelled", ""))
     run.exec(shlex.join([*BUNDLE_COMMAND, "relay"]), PROXY_CONTAINER, stdin=stop.decode())
-    eventually(lambda: outcome_in_sandbox(run), "Claude Code to give up")
+    eventually(lambda: run.report().get("outcome"), "Claude Code to give up")
 
     scratch.operator.start()
     status = run.finished()
@@ -86,8 +80,8 @@ def test_limits_hold_with_the_operator_down(scratch, scripted):
     scratch.operator.kill()
 
     looping.release()
-    eventually(lambda: outcome_in_sandbox(turns) == "MaxTurns", "the runner to count")
-    eventually(lambda: outcome_in_sandbox(clock) == "DeadlineExceeded", "the runner's own clock")
+    eventually(lambda: turns.report().get("outcome") == "MaxTurns", "the runner to count")
+    eventually(lambda: clock.report().get("outcome") == "DeadlineExceeded", "the runner's own clock")
     assert looping.stats().requests == 2
     assert alive(clock, "claude") == ""
 

@@ -44,7 +44,7 @@ def test_an_untidy_workspace_moves_twice_and_arrives_exactly(agents, scripted):
 
     ended = run.succeeded()
     assert after.pod_uid != before.pod_uid
-    assert (ended.summary, ended.usage.turns, ended.git.branch) == ("Done.", 3, "work")
+    assert (ended.summary, ended.usage.turns, run.git_state().branch) == ("Done.", 3, "work")
     assert (ended.start_time, ended.session_id) == (before.start_time, before.session_id)
     assert repository.git("branch", "--list", "work") == "work"
     conversation = script.requests()[-1]

@@ -133,9 +133,7 @@ def test_under_branch_the_remote_stays_as_it_is_and_status_says_that_nothing_was
     )
     before, run = repository.refs(), start(agents, repository, script)
 
-    run.succeeded()
-    counted = run.wait(lambda status: status.git, "the last count of its changes", past_the_end=True)
-    assert (counted.git.pushed, repository.refs()) == (False, before)
+    assert (run.git_state().pushed, repository.refs()) == (False, before)
     assert all("only its own branch, work" in each for each in script.requests()[-1].tool_results[1:])
     assert "not pushed" in run.subagent("status").lower()
 
@@ -179,7 +177,7 @@ def test_an_evicted_run_delivers_from_its_new_pod(agents, scripted, repository):
     run.wait(lambda status: status.moves and status.reason == "Working", "the move's end")
     script.release()
 
-    assert run.succeeded().git.pushed
+    assert run.git_state().pushed
     assert (len(repository.pull_requests()), repository.read("b.txt", "work")) == (1, b"b\n")
 
 

@@ -37,8 +37,7 @@ def test_a_later_run_gets_the_result_and_the_newest_source_but_nothing_of_the_ag
         Bash(f"{LOOK}; echo poison > deps/stamp; echo false > ~/.local/bin/tool"), Echo("tool")
     )
     stamp, *rest = first.succeeded().summary.splitlines()
-    counted = first.wait(lambda status: status.git, "the last count of its changes", past_the_end=True)
-    assert (rest, counted.git.files_changed) == (["one", "tool hello there"], 0)
+    assert (rest, first.git_state().files_changed) == (["one", "tool hello there"], 0)
     assert "Installed left-pad==1" in first.subagent("logs")
 
     project.commit({"app.py": "two\n"})

@@ -21,8 +21,5 @@ def heard(request):
     return json.dumps([each for each in request.messages if each["role"] != "assistant"], ensure_ascii=False)
 
 
-def await_report(run, key, count):
-    def arrived():
-        return json.loads(run.exec("cat /dev/termination-log"))[key] == count
-
-    eventually(arrived, f"the runner to report {key}")
+def await_report(run, key, value):
+    eventually(lambda: run.report().get(key) == value, f"the runner to report {key}")

@@ -68,6 +68,15 @@ class RunHandle:
     def succeeded(self, timeout=CEILING_SECONDS):
         return self.wait_for(Phase.SUCCEEDED, timeout=timeout)
 
+    def git_state(self):
+        """`status.git` of a run that succeeds. When git is slow, the last count comes after the outcome."""
+        self.succeeded()
+        return self.wait(lambda status: status.git, "the last count of its changes", past_the_end=True).git
+
+    def report(self):
+        """The runner's own, from its termination log. That is empty for a moment while it is rewritten."""
+        return json.loads(self.exec("cat /dev/termination-log") or "{}")
+
     def archived(self, timeout=CEILING_SECONDS):
         """The Archived condition, once it is True."""
         self.wait(lambda status: status.holds("Archived"), "its record's seal", timeout, past_the_end=True)
