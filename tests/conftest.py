@@ -1,5 +1,6 @@
 """Options and ordering, which pytest takes only from the top folder, and what every kind of test uses."""
 
+import gc
 import ssl
 
 import pytest
@@ -49,6 +50,14 @@ def audit_lines(caplog):
         for each in caplog.records
         if each.name == "subagent.audit"
     ]
+
+
+@pytest.fixture
+def no_collector():
+    """Objects in a reference cycle then stay, as they do for long in a process with a large cache."""
+    gc.disable()
+    yield
+    gc.enable()
 
 
 @pytest.fixture

@@ -180,6 +180,7 @@ class Streams:
         self._early.discard(peer)
         if stream := self._streams.pop(peer, None):
             stream.task.cancel()
+            del stream.task  # its traceback will hold the stream, and that cycle the closed socket
             self._hearing.note_hung_up(peer)
 
     async def _close(self) -> None:

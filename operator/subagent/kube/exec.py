@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
 
 import aiohttp
 
@@ -87,7 +87,19 @@ async def execute(
     params = [("container", container), *(("command", word) for word in command)]
     params += [(name, "true") for name, wanted in streams.items() if wanted]
     async with await kube.websocket(f"{PODS.path(namespace, pod)}/exec", params, protocols) as socket:
-        yield Process(socket)
+        with _freed_at_once(socket):
+            yield Process(socket)
+
+
+@contextlib.contextmanager
+def _freed_at_once(socket: aiohttp.ClientWebSocketResponse) -> Iterator[None]:
+    """aiohttp's heartbeat leaves a cycle, which would keep the TLS buffers until a full collection."""
+    protocol = socket._conn and socket._conn.protocol
+    try:
+        yield
+    finally:
+        if protocol is not None:
+            protocol._data_received_cb = None
 
 
 def _raise_for_status(document: bytes, stderr: bytes) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import subprocess
+import weakref
 from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 from itertools import count
@@ -108,6 +109,16 @@ async def test_a_start_and_a_stop_go_first_and_a_wait_for_the_turn_is_not_silenc
     await eventually(lambda: leader.tried[2:] == ["stopped/agent"])
     assert leader.streams.sandbox("dead").since
     assert leader.streams.sandbox("working").since is None
+
+
+async def test_a_stream_that_is_hung_up_is_freed_without_the_collector(leader, no_collector):
+    leader.add("pod")
+    await eventually(lambda: leader.open)
+    [opened] = (weakref.ref(each.open) for each in leader.streams._streams.values())
+
+    leader.store.pods.forget("pod")
+
+    await eventually(lambda: opened() is None)
 
 
 async def test_a_run_with_a_message_does_not_wait_for_its_turn(leader):
