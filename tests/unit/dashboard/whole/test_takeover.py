@@ -162,7 +162,7 @@ async def test_in_control_the_wheel_sends_nothing_and_paste_and_shift_enter_work
     await page.keyboard.type("end")
 
     await expect(page.locator("#screen")).to_contain_text("end")
-    got = pod.run("tmux", "capture-pane", "-p").partition("ready")[2]
+    got = pod.screen().partition("ready")[2]
     assert got.split() == ["pasted$", "^Mend"]  # as `cat -vE` shows a line feed and a carriage return
 
 

@@ -91,7 +91,7 @@ async def assert_in_control(page, pod, keys):
     await expect(page.locator("#mode")).to_have_text("In control")
     await expect(page.locator("#screen")).to_contain_text("ready")
     await page.keyboard.type(keys)
-    await eventually(lambda: keys in pod.run("tmux", "capture-pane", "-p"))
+    await eventually(lambda: keys in pod.screen())
     await page.get_by_role("button", name="Leave").click()
 
 
